@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from stream_gnm.errors import UserError
-from tests.offline.samples import read
-from tests.offline.test_formats_of_files import SAVED
+from stream_gnm.core.errors import UserError
+from tests.files.samples import read
+from tests.files.test_formats_of_files import SAVED
 
 PIECES = [
     *(bytes([byte]) for byte in b"\0\n\r\t \"'#%,-./0:;E[\\]{|}\xff"),

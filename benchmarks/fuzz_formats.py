@@ -15,7 +15,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["stream_gnm"], enable_loader_override=False):
-    from stream_gnm.errors import UserError
+    from stream_gnm.core.errors import UserError
     from stream_gnm.formats import Decoder, read_forecast
     from stream_gnm.formats.decoder import guess_format
     from stream_gnm.formats.framing import split_stream

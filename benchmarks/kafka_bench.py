@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import START, sensor_values
+from stream_gnm.core.types import Readings
 from stream_gnm.engine.engine import Engine
-from stream_gnm.engine.types import Readings
 from stream_gnm.kafka.port import Message, connect, partitions_of, patiently
 from stream_gnm.kafka.records import Seed, pack
 from stream_gnm.kafka.router import partition_of

@@ -12,8 +12,8 @@ import pandas as pd
 import typer
 
 from stream_gnm import backtest
-from stream_gnm.offline.files import open_archive
-from stream_gnm.offline.settings import FileSettings
+from stream_gnm.files import open_archive
+from stream_gnm.files.settings import FileSettings
 
 PAPER = tomllib.loads((Path(__file__).parents[1] / "configs/paper.toml").read_text())
 

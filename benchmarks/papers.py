@@ -14,7 +14,7 @@ from benchmarks.accuracy import following
 from benchmarks.engine import PAPER_CELLS
 from benchmarks.harness import HORIZON, START
 from stream_gnm import Engine
-from stream_gnm.engine.types import Forecasts
+from stream_gnm.core.types import Forecasts
 
 app = typer.Typer(add_completion=False)
 Seeds = Annotated[int, typer.Option(min=1, help="Series drawn of each kind.")]

@@ -10,12 +10,12 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from stream_gnm.cli.config import LogSettings
-from stream_gnm.engine.durations import format_duration
+from stream_gnm.core.durations import format_duration
 from stream_gnm.engine.settings import EngineSettings
+from stream_gnm.files.settings import FileSettings
 from stream_gnm.formats.messages import AlertMessage, ForecastMessage, json_schema
 from stream_gnm.formats.settings import FormatSettings
 from stream_gnm.kafka.settings import KafkaSettings
-from stream_gnm.offline.settings import FileSettings
 from stream_gnm.web.settings import WebSettings
 
 SECTIONS: dict[str, type[BaseModel]] = {

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stream_gnm.backtesting.backtest import backtest
     from stream_gnm.cells.contract import Cell
     from stream_gnm.engine.conformance import check_cell
     from stream_gnm.engine.engine import Engine
     from stream_gnm.engine.forecaster import Forecaster
-    from stream_gnm.offline.backtest import backtest
 
 __all__ = ["Cell", "Engine", "Forecaster", "backtest", "check_cell"]
 
@@ -16,7 +16,7 @@ _HOMES = {
     "Cell": "cells.contract",
     "Engine": "engine.engine",
     "Forecaster": "engine.forecaster",
-    "backtest": "offline.backtest",
+    "backtest": "backtesting.backtest",
     "check_cell": "engine.conformance",
 }
 

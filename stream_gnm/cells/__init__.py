@@ -16,8 +16,8 @@ from stream_gnm.cells.long_ar import LongAutoregression
 from stream_gnm.cells.recurrent import Lstm, Recurrent, Rnn
 from stream_gnm.cells.svr import Svr
 from stream_gnm.cells.trend import Trend
-from stream_gnm.errors import UserError
-from stream_gnm.strict import did_you_mean
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.settings import did_you_mean
 
 BUILT_IN: dict[str, type[Cell]] = {
     "arima": Arima,

@@ -7,8 +7,8 @@ weighed again by its distance from the newest window, after removing each window
 import numpy as np
 
 from stream_gnm.cells.contract import MEMORY, Array, Block, Cell, Record
-from stream_gnm.cells.maths import add_scaled, coming, f32, fill
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
+from stream_gnm.jit.maths import add_scaled, coming, f32, fill
 
 WINDOW = 16
 PART = 8  # of the window, compared in one sweep of the history

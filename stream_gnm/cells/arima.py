@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_gnm.cells.contract import GLACIAL, SEASONAL, Array, Block, Cell, Record
-from stream_gnm.cells.maths import add_outer, clip, copy, fill, inverse, solve_ridge
 from stream_gnm.jit import helper, lean_kernel, scratch
+from stream_gnm.jit.maths import add_outer, clip, copy, fill, inverse, solve_ridge
 
 P, Q = 3, 2
 TERMS = P + Q

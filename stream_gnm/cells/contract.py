@@ -25,7 +25,7 @@ SWING = 1  # how unsettled the series is at that time of its season; 1 on averag
 ECHO = 2  # the series itself, `lag` steps earlier
 PATHS = 3
 
-# Sizes of the ready-made features of a block, which `engine/features.py` describes.
+# Sizes of the ready-made features of a block, which `prepare/features.py` describes.
 CONTEXT, HINTS, TERMS = 12, 8, 4
 
 ROW = np.dtype(

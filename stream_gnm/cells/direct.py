@@ -18,7 +18,8 @@ from stream_gnm.cells.contract import (
     Cell,
     Record,
 )
-from stream_gnm.cells.maths import (
+from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
+from stream_gnm.jit.maths import (
     add_outer,
     clip,
     coming,
@@ -29,7 +30,6 @@ from stream_gnm.cells.maths import (
     scramble,
     solve_ridge,
 )
-from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
 
 # The context's constant is left out, which makes room for the target in whole vectors.
 OWN_CONTEXT = CONTEXT - 1

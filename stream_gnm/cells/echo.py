@@ -1,8 +1,8 @@
 """The seasonal naive forecast: the last season again, or the last value where there is none."""
 
 from stream_gnm.cells.contract import ECHO, Array, Block, Cell
-from stream_gnm.cells.maths import copy
 from stream_gnm.jit import lean_kernel
+from stream_gnm.jit.maths import copy
 
 
 @lean_kernel

@@ -10,7 +10,8 @@ most resembles. One horizon is evolved at a time, so no step pays for them all.
 import numpy as np
 
 from stream_gnm.cells.contract import Array, Block, Cell, Record
-from stream_gnm.cells.maths import (
+from stream_gnm.jit import helper, lean_kernel, scratch
+from stream_gnm.jit.maths import (
     clip,
     copy,
     dot,
@@ -22,7 +23,6 @@ from stream_gnm.cells.maths import (
     solve_ridge,
     tanh,
 )
-from stream_gnm.jit import helper, lean_kernel, scratch
 
 LINEAR, POLYNOMIAL, SIGMOID = range(3)
 KINDS = 3

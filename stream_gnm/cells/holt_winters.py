@@ -12,8 +12,8 @@ profiles have missed, so it is useful from its first lap.
 import numpy as np
 
 from stream_gnm.cells.contract import FAST, SEASONAL, Array, Block, Cell, Record
-from stream_gnm.cells.maths import clip, fill, inverse
 from stream_gnm.jit import helper, lean_kernel, scratch
+from stream_gnm.jit.maths import clip, fill, inverse
 
 LONGEST_SEASON = 336  # a longer or fractional one is left to the engine's profiles
 RIVALS = 8

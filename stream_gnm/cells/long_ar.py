@@ -7,8 +7,8 @@ the impulse response, ŷ(h) += ψ(h) e, so only the farthest step needs the full
 import numpy as np
 
 from stream_gnm.cells.contract import MEMORY, Array, Block, Cell, Record
-from stream_gnm.cells.maths import clip, coming, copy, dot, f32, fill, mean, next_refit
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
+from stream_gnm.jit.maths import clip, coming, copy, dot, f32, fill, mean, next_refit
 
 MAX_ORDER = 352
 LEAST_HISTORY = 24

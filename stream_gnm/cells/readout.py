@@ -7,8 +7,8 @@ horizon, and the long horizons, whose errors overlap anyway, learn from every h-
 import numpy as np
 
 from stream_gnm.cells.contract import Array, Record
-from stream_gnm.cells.maths import add_scaled, copy, dot, f32
 from stream_gnm.jit import helper
+from stream_gnm.jit.maths import add_scaled, copy, dot, f32
 
 FEATURES = 32
 

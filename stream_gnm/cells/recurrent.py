@@ -25,11 +25,11 @@ from stream_gnm.cells.contract import (
     Cell,
     Record,
 )
-from stream_gnm.cells.maths import clip, coming, f32, forecast_from_features, tanh
 from stream_gnm.cells.readout import FEATURES as HIDDEN
 from stream_gnm.cells.readout import READOUT, correct, issue, revealed_error
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
+from stream_gnm.jit.maths import clip, coming, f32, forecast_from_features, tanh
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("recurrent.npz")
 WEIGHTS_FORMAT = 1

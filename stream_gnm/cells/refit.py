@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_gnm.cells.contract import MEMORY, Array, Block, Cell, Record
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ inside the tube teaches nothing, and a larger one teaches no more than a capped 
 import numpy as np
 
 from stream_gnm.cells.contract import FAST, GLACIAL, MAX_KNOTS, SEASONAL, Array, Block, Cell, Record
-from stream_gnm.cells.maths import between_knots, clip, exp2, f32, fill, inverse, push
 from stream_gnm.cells.readout import FEATURES, READOUT, correct, issue, revealed_error
 from stream_gnm.jit import helper, lean_kernel, scratch
+from stream_gnm.jit.maths import between_knots, clip, exp2, f32, fill, inverse, push
 
 LAGS = 6
 SUPPORTS = 24  # the remaining features are linear

@@ -8,8 +8,8 @@ shifts a line without tilting it, and is expected again when the line gets back 
 import numpy as np
 
 from stream_gnm.cells.contract import SEASONAL, Array, Block, Cell, Record
-from stream_gnm.cells.maths import clip
 from stream_gnm.jit import helper, lean_kernel
+from stream_gnm.jit.maths import clip
 
 MEMORIES = (20, 80, 320, 2000)
 TOLERANCE = 1.4  # how much worse than the next shorter line a longer one may fit

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from stream_gnm.cli.logs import report_failure
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 
 # Each is the function of that name in the module of that name.
 COMMANDS = ("demo", "run", "serve", "warm", "pipe", "forecast", "backtest", "replay", "train")

@@ -9,7 +9,7 @@ from typer import Option
 
 from stream_gnm.cli import options
 from stream_gnm.cli.file_options import File, unwind_on_sigterm, utf8_stdout, with_file_flags
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 
 
 @with_file_flags
@@ -41,8 +41,8 @@ def backtest(
     from rich.console import Console
 
     from stream_gnm.cli.config import load_settings
+    from stream_gnm.files import open_archive
     from stream_gnm.formats import encode_alert
-    from stream_gnm.offline.files import open_archive
 
     settings = load_settings(
         config,
@@ -70,7 +70,7 @@ def backtest(
         except OSError as error:
             raise UserError(f"cannot write {alerts_file}: {error.strerror}") from None
         archive = stack.enter_context(open_archive(file, settings))
-        from stream_gnm.offline.backtest import score_archive
+        from stream_gnm.backtesting.backtest import score_archive
 
         errors, alerts = score_archive(archive, settings, warmup, page.add if page else None)
         log.writelines(encode_alert(alert) + b"\n" for alert in alerts)

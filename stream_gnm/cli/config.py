@@ -13,10 +13,10 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from stream_gnm.cli.logs import configure_logs
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.settings import StrictModel
+from stream_gnm.files.settings import FileSettings
 from stream_gnm.kafka.settings import WorkerSettings
-from stream_gnm.offline.settings import FileSettings
-from stream_gnm.strict import StrictModel
 from stream_gnm.web.settings import WebSettings
 
 PREFIX = "STREAM_GNM_"

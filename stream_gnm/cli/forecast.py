@@ -24,7 +24,7 @@ def forecast(
     The flags for a file's layout are needed only where a message asks for one.
     """
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.offline.files import open_archive
+    from stream_gnm.files import open_archive
 
     settings = load_settings(
         config,
@@ -39,7 +39,7 @@ def forecast(
     )
     unwind_on_sigterm()
     with open_archive(file, settings) as archive:
-        from stream_gnm.offline.forecast import last_forecasts, write_csv
+        from stream_gnm.backtesting.forecast import last_forecasts, write_csv
 
         outlooks = last_forecasts(archive, settings)
     write_csv(outlooks, settings, utf8_stdout())

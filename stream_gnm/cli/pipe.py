@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from stream_gnm.cli import options
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 
 
 def pipe(

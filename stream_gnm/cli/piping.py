@@ -8,9 +8,9 @@ from io import BufferedIOBase
 from typing import BinaryIO
 
 from stream_gnm.cli.config import Settings
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import Alert, Forecasts
 from stream_gnm.engine.engine import Engine
-from stream_gnm.engine.types import Alert, Forecasts
-from stream_gnm.errors import UserError
 from stream_gnm.formats import Decoder, Encoder, encode_alert
 from stream_gnm.formats.framing import split_stream
 

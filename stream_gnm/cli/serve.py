@@ -25,7 +25,7 @@ def serve(
     """
     from stream_gnm.cli.config import load_settings
     from stream_gnm.cli.signals import stop_on_signals
-    from stream_gnm.errors import UserError
+    from stream_gnm.core.errors import UserError
     from stream_gnm.kafka.port import connect
     from stream_gnm.kafka.topics import alerts_topic
     from stream_gnm.web.server import serve_topics

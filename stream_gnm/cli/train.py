@@ -31,8 +31,8 @@ def train(
     again from synthetic series.
     """
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.offline.files import open_archive
-    from stream_gnm.offline.training import train_weights
+    from stream_gnm.files import open_archive
+    from stream_gnm.training import train_weights
 
     settings = load_settings(config, step=step, timezone=timezone, **file_flags)
     with open_archive(files, settings) if files else nullcontext() as archive:

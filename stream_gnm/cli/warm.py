@@ -41,9 +41,9 @@ def warm(
     flags["input"] = ",".join(input) if input else None
 
     from stream_gnm.cli.config import load_settings
+    from stream_gnm.files import read_readings
     from stream_gnm.kafka.port import connect
     from stream_gnm.kafka.warm import warm as teach
-    from stream_gnm.offline.files import read_readings
 
     settings = load_settings(**flags, **file_flags)
     with closing(connect(settings)) as cluster:

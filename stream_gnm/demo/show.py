@@ -11,10 +11,10 @@ from threading import Event
 from rich.console import Console, RenderableType
 from rich.live import Live
 
+from stream_gnm.core.errors import UserError
 from stream_gnm.demo.feed import feed
 from stream_gnm.demo.sensors import ALERTS, SENSORS
 from stream_gnm.demo.table import summary
-from stream_gnm.errors import UserError
 from stream_gnm.kafka.embedded import EmbeddedCluster
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import alerts_topic

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from stream_gnm.alerts.watch import Watch
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import Alert, Forecasts, Readings, SeriesInfo
 from stream_gnm.engine import frames, storage
-from stream_gnm.engine.alerts.watch import Watch
 from stream_gnm.engine.ensemble import Ensemble
-from stream_gnm.engine.grid.calendar import SECOND
-from stream_gnm.engine.grid.records import GRID
-from stream_gnm.engine.grid.timekeeper import Timekeeper
 from stream_gnm.engine.settings import (
     MAX_NAME_LENGTH,
     EngineSettings,
@@ -24,8 +23,9 @@ from stream_gnm.engine.settings import (
     stored_settings,
 )
 from stream_gnm.engine.table import NO_INFO, SeriesTable
-from stream_gnm.engine.types import Alert, Forecasts, Readings, SeriesInfo
-from stream_gnm.errors import UserError
+from stream_gnm.grid.calendar import SECOND
+from stream_gnm.grid.records import GRID
+from stream_gnm.grid.timekeeper import Timekeeper
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,20 +8,21 @@ import numpy as np
 
 from stream_gnm.cells import build_cells
 from stream_gnm.cells.contract import CONTEXT, HINTS, MAX_SEASONS, PATHS, ROW, TERMS, Array, Block
-from stream_gnm.engine import features, intervals, scores, upheaval
-from stream_gnm.engine.history import HISTORY, recent_values
-from stream_gnm.engine.intake import INTAKE, fill_block
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.settings import did_you_mean
 from stream_gnm.engine.model_settings import ModelSettings
-from stream_gnm.engine.past import PAST
-from stream_gnm.engine.profiles import SEASON
-from stream_gnm.engine.seasons import Review
-from stream_gnm.engine.ticks import arrange, survey, ticks_of
-from stream_gnm.errors import UserError
+from stream_gnm.gates import intervals, scores
 from stream_gnm.gates.adaptive import AdaptiveGate
 from stream_gnm.gates.contract import Gate
 from stream_gnm.gates.paper import PaperGate
+from stream_gnm.grid.ticks import arrange, survey, ticks_of
 from stream_gnm.jit import lean_kernel
-from stream_gnm.strict import did_you_mean
+from stream_gnm.prepare import features, upheaval
+from stream_gnm.prepare.history import HISTORY, recent_values
+from stream_gnm.prepare.intake import INTAKE, fill_block
+from stream_gnm.prepare.past import PAST
+from stream_gnm.seasons.profiles import SEASON
+from stream_gnm.seasons.review import Review
 
 State = dict[str, Array]
 

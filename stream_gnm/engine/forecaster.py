@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from river import time_series
 
-from stream_gnm.engine.durations import step_length
+from stream_gnm.core.durations import step_length
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.settings import did_you_mean
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.model_settings import ModelSettings
-from stream_gnm.engine.ticks import TICK
-from stream_gnm.errors import UserError
-from stream_gnm.strict import did_you_mean
+from stream_gnm.grid.ticks import TICK
 
 _SERIES, _SCRATCH = "series", "scratch"
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stream_gnm.engine.types import Forecasts, Readings
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import Forecasts, Readings
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat
 
-from stream_gnm.strict import StrictModel
+from stream_gnm.core.settings import StrictModel
 
 MAX_HORIZON = 1000  # as in cells.contract, which is too slow to import here
 

@@ -6,9 +6,9 @@ from typing import Literal, Self
 
 from pydantic import Field, FiniteFloat, PositiveFloat, model_validator
 
-from stream_gnm.engine.durations import Duration, Step
-from stream_gnm.engine.types import AlertKind, SeriesInfo
-from stream_gnm.strict import StrictModel
+from stream_gnm.core.durations import Duration, Step
+from stream_gnm.core.settings import StrictModel
+from stream_gnm.core.types import AlertKind, SeriesInfo
 
 Aggregate = Literal["mean", "sum", "last", "max", "min", "rate"]
 Fill = Literal["gap", "hold"]

@@ -9,17 +9,17 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from stream_gnm.engine.durations import (
+from stream_gnm.core.durations import (
     Step,
     format_duration,
     parse_duration,
     parse_step,
     step_length,
 )
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.settings import did_you_mean
 from stream_gnm.engine.model_settings import MAX_HORIZON, ModelSettings
 from stream_gnm.engine.rules import Aggregate, AlertRule, Fill, SeriesRule
-from stream_gnm.errors import UserError
-from stream_gnm.strict import did_you_mean
 
 MAX_NAME_LENGTH = 4096  # characters, labels included
 

@@ -25,7 +25,7 @@ import numpy as np
 import zstandard
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 
 VERSION = 1
 _SERIES_MARK, _FILE_MARK = b"GNMs", b"GNMe"

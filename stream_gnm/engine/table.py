@@ -8,7 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from stream_gnm.engine.types import SeriesInfo
+from stream_gnm.core.types import SeriesInfo
 
 NO_INFO = SeriesInfo()
 _MOVE_BYTES = 16 << 20

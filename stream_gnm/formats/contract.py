@@ -8,8 +8,8 @@ from itertools import islice
 from reprlib import Repr
 from typing import Any
 
-from stream_gnm.engine.types import SeriesInfo
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import SeriesInfo
 from stream_gnm.formats.settings import FormatSettings
 
 

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from stream_gnm.engine.types import Readings
+from stream_gnm.core.types import Readings
 from stream_gnm.formats import FORMATS
 from stream_gnm.formats.contract import Format, Series, Unreadable, quote
 from stream_gnm.formats.naming import REMEMBERED

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from stream_gnm.engine.types import Alert, Forecasts
+from stream_gnm.core.types import Alert, Forecasts
 from stream_gnm.formats import OUTPUT_FORMATS
 from stream_gnm.formats.messages import AlertMessage
 from stream_gnm.formats.settings import FormatSettings

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from itertools import chain
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 
 _PREFIX = 4
 

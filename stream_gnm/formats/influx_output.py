@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_gnm.engine.types import Forecasts
+from stream_gnm.core.types import Forecasts
 from stream_gnm.formats.columns import items, level_name
 from stream_gnm.formats.influx import FIELD, split_head, split_line, unescape
 from stream_gnm.formats.messages import ForecastMessage

@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 import orjson
 
-from stream_gnm.engine.types import Forecasts
+from stream_gnm.core.types import Forecasts
 from stream_gnm.formats.columns import dump, items, level_name
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-from stream_gnm.engine.labels import label_text
-from stream_gnm.engine.types import SeriesInfo
+from stream_gnm.core.labels import label_text
+from stream_gnm.core.types import SeriesInfo
 from stream_gnm.formats.contract import Series, Unreadable, quote
 
 MAX_NAME_LENGTH = 2048

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import fastavro
 import urllib3
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.formats.contract import Unavailable, Unreadable
 from stream_gnm.formats.settings import FormatSettings
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_core.core_schema import ValidationInfo
 
+from stream_gnm.core.settings import StrictModel, did_you_mean
 from stream_gnm.formats import FORMATS, OUTPUT_FORMATS
-from stream_gnm.strict import StrictModel, did_you_mean
 
 
 def _one_or_more(value: Any) -> Any:

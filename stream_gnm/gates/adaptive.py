@@ -16,9 +16,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_gnm.cells.contract import GLACIAL, MAX_CELLS, MAX_HORIZON, Array, Block, Record
-from stream_gnm.cells.maths import clip, exp2, f32, log2
 from stream_gnm.gates.contract import Gate
 from stream_gnm.jit import helper, lean_kernel, scratch
+from stream_gnm.jit.maths import clip, exp2, f32, log2
 
 # The powers of each loss in a weight.
 OF_RECENT, OF_LASTING, OF_NEARER, OF_NEWEST = 1.0, 5.0, 1.5, 12.0

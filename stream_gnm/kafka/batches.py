@@ -6,7 +6,7 @@ from itertools import compress, groupby
 
 import numpy as np
 
-from stream_gnm.engine.types import Readings
+from stream_gnm.core.types import Readings
 from stream_gnm.formats import Decoded
 from stream_gnm.kafka.clock import runs
 from stream_gnm.kafka.port import Partition, Record

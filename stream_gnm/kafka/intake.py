@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.formats import Decoded, Decoder, Rejected
 from stream_gnm.kafka.port import Partition, Record
 from stream_gnm.kafka.settings import WorkerSettings

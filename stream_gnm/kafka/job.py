@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.inbox import Inbox
 from stream_gnm.kafka.intake import Intake
 from stream_gnm.kafka.port import BrokerError, Cluster, Committed, Member, Partition

@@ -11,7 +11,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from stream_gnm.engine.types import Readings
+from stream_gnm.core.types import Readings
 from stream_gnm.formats import Decoded
 from stream_gnm.kafka.port import Partition, Record
 

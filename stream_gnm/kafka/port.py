@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.settings import KafkaSettings
 
 MAX_RECORD_BYTES = 16 << 20

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from stream_gnm.engine.types import Alert, Forecasts
+from stream_gnm.core.types import Alert, Forecasts
 from stream_gnm.formats import Encoder, encode_alert
 from stream_gnm.kafka.records import Checkpoint
 from stream_gnm.kafka.settings import WorkerSettings

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from stream_gnm.engine.types import SeriesInfo
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import SeriesInfo
 
 VERSION = 1
 _MAGIC = b"GNM"

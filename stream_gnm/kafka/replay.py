@@ -8,8 +8,8 @@ from contextlib import closing
 import numpy as np
 import orjson
 
-from stream_gnm.engine.types import Readings
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import Readings
 from stream_gnm.kafka.clock import runs
 from stream_gnm.kafka.port import BrokerError, Cluster, Message, patiently
 from stream_gnm.kafka.topics import ensure_topic

@@ -2,7 +2,7 @@
 
 import logging
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.topics import NEW_GROUP
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from zlib import crc32
 
 import numpy as np
 
-from stream_gnm.engine.types import Readings
+from stream_gnm.core.types import Readings
 from stream_gnm.kafka.clock import DAY, clocks_at, runs, tick_length
 from stream_gnm.kafka.job import Job, Steps, Tools
 from stream_gnm.kafka.merge import Offer, safe_counts, sending_order

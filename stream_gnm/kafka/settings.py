@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, FilePath, SecretStr, field_validator, model_validator
 
-from stream_gnm.engine.durations import Duration, parse_duration
+from stream_gnm.core.durations import Duration, parse_duration
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.settings import StrictModel
 from stream_gnm.engine.settings import EngineSettings
-from stream_gnm.errors import UserError
 from stream_gnm.formats.settings import FormatSettings
-from stream_gnm.strict import StrictModel
 
 # Client settings that the guarantees rest on, spelled with dots.
 _RESERVED = {

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from stream_gnm.core.errors import UserError
 from stream_gnm.engine.storage import CorruptState
-from stream_gnm.errors import UserError
 from stream_gnm.kafka.batches import Batch, Planting, aligned_batches, routed_batches
 from stream_gnm.kafka.clock import clocks_at, tick_length
 from stream_gnm.kafka.job import Job, Steps, Tools

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.port import MAX_RECORD_BYTES, BrokerError, Cluster, Partition, Topic
 from stream_gnm.kafka.settings import KafkaSettings
 

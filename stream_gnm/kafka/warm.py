@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
 
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import Readings
 from stream_gnm.engine.engine import Engine
-from stream_gnm.engine.types import Readings
-from stream_gnm.errors import UserError
 from stream_gnm.formats import Decoder
 from stream_gnm.kafka.port import BrokerError, Cluster, partitions_of, patiently
 from stream_gnm.kafka.records import Seed, pack

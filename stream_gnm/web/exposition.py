@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import lru_cache, partial
 
-from stream_gnm.engine.durations import format_duration
+from stream_gnm.core.durations import format_duration
 from stream_gnm.formats import read_forecast
 from stream_gnm.web.series import Series
 

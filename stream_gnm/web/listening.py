@@ -8,7 +8,7 @@ from threading import Thread
 
 from aiohttp import web
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.web.settings import Address
 
 IDLE_SECONDS = 75

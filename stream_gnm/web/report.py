@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stream_gnm.engine.types import Forecasts
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import Forecasts
 from stream_gnm.formats import Encoder, encode_alert
 from stream_gnm.formats.settings import FormatSettings
 from stream_gnm.web import documents

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
-from stream_gnm.engine.durations import Duration
-from stream_gnm.strict import StrictModel
+from stream_gnm.core.durations import Duration
+from stream_gnm.core.settings import StrictModel
 
 STATIC = Path(__file__).with_name("static")
 LOOPBACK = "127.0.0.1"

@@ -7,7 +7,7 @@ import pytest
 
 from docs import generate
 from stream_gnm.cli.config import Settings, read_settings
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.formats import Decoder
 
 CONFIGS = Path(__file__).parents[2] / "configs"

@@ -14,7 +14,7 @@ import pytest
 from stream_gnm import Engine
 from stream_gnm.cli.config import Settings
 from stream_gnm.cli.piping import Pipe
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.formats import ForecastMessage, read_forecast
 from stream_gnm.formats.messages import json_schema
 from tests.formats.producers import PRODUCERS, START, as_stream, mock_registry, plain, prometheus

@@ -11,9 +11,9 @@ import numba
 import pytest
 from numba.core import event
 
-from stream_gnm import kernel_cache
 from stream_gnm.cli.app import COMMANDS
-from stream_gnm.compiling import CompileProgress
+from stream_gnm.jit import cache as kernel_cache
+from stream_gnm.jit.progress import CompileProgress
 from tests.formats.producers import START, iso, plain
 from tests.support import run_cli
 
@@ -62,7 +62,7 @@ def test_a_compile_is_reported_once_and_a_call_is_not(caplog):
     def double(x):
         return 2 * x
 
-    double.__module__ = "stream_gnm.kernel_cache"
+    double.__module__ = "stream_gnm.jit.cache"
     compiled, listener = numba.njit(double), CompileProgress()
     with (
         caplog.at_level(logging.INFO, "stream_gnm"),
@@ -98,7 +98,8 @@ def test_a_folder_that_others_can_write_is_not_trusted(unwritable_cache):
 def test_ctrl_c_ends_the_program_even_if_a_library_swallows_it():
     script = """
 import signal, time
-from stream_gnm.cli.app import app, main
+from stream_gnm.cli.app import app
+from stream_gnm.cli.app import main
 
 class Swallows:
     def __del__(self):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.engine.timing import at
+from tests.grid.timing import at
 
 FIGURES = ("series", "timestamp", "value", "mean", "lower", "upper", "weights", "rmse", "cell_rmse")
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from stream_gnm import Engine
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import Readings, SeriesInfo
 from stream_gnm.engine.table import SeriesTable
-from stream_gnm.engine.types import Readings, SeriesInfo
-from stream_gnm.errors import UserError
 from tests.engine.feeds import assert_same, feed, wave
-from tests.engine.timing import START, at
+from tests.grid.timing import START, at
 
 
 def test_the_shapes_of_a_forecast():

@@ -6,7 +6,7 @@ import pytest
 from river import evaluate, metrics, time_series
 
 from stream_gnm import Engine, Forecaster
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from tests.engine.feeds import feed, wave
 
 VALUES = wave(500)

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from stream_gnm.engine.durations import format_duration, parse_duration
+from stream_gnm.core.durations import format_duration, parse_duration
+from stream_gnm.core.errors import UserError
 from stream_gnm.engine.settings import engine_settings
-from stream_gnm.errors import UserError
 
 
 @pytest.mark.parametrize(

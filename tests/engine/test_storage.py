@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from stream_gnm import Engine
+from stream_gnm.core.types import Readings, SeriesInfo
 from stream_gnm.engine import storage
 from stream_gnm.engine.storage import CorruptState, NewerState
-from stream_gnm.engine.types import Readings, SeriesInfo
 from tests.engine.feeds import assert_same, feed, wave
-from tests.engine.timing import at
+from tests.grid.timing import at
 
 SAVED = Path(__file__).with_name("saved")
 VALUES = wave(700)

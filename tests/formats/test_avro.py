@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.formats import Decoder, Unavailable
 from stream_gnm.formats.settings import FormatSettings
 from tests.formats.decoding import reasons, rows

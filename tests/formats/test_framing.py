@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.formats.framing import split_stream
 from tests.formats.decoding import seeded
 from tests.formats.producers import as_stream

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_gnm.engine.types import Alert, Forecasts, SeriesInfo
+from stream_gnm.core.types import Alert, Forecasts, SeriesInfo
 from stream_gnm.formats import (
     AlertMessage,
     Encoder,

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_gnm.engine.types import Readings
+from stream_gnm.core.types import Readings
 from stream_gnm.kafka.embedded import EmbeddedCluster
 from stream_gnm.kafka.port import BrokerError, partition_for_key
 from stream_gnm.kafka.settings import WorkerSettings

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.embedded import EmbeddedCluster
 from stream_gnm.kafka.port import (
     BrokerError,

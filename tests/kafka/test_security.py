@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 from kafka import KafkaAdminClient, admin
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.port import connect
 from stream_gnm.kafka.settings import KafkaSettings, WorkerSettings
 from stream_gnm.kafka.worker import Worker

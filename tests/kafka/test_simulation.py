@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.embedded.broker import NO_GENERATION
 from stream_gnm.kafka.embedded.cluster import EmbeddedCluster, EmbeddedProducer
 from stream_gnm.kafka.job import Job

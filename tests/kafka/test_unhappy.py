@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.records import Checkpoint, pack, unpack
 from stream_gnm.kafka.router import partition_of
 from tests.kafka.feeds import one_engine, sensor_messages, stream

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.formats import Decoder, Unavailable
 from stream_gnm.kafka import router, status
 from stream_gnm.kafka.port import BrokerError

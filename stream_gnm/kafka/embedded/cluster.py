@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 from typing import Literal
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.embedded.broker import Group, Log, StoredTopic, Transaction
 from stream_gnm.kafka.port import (
     Assignment,

@@ -18,7 +18,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.clients import faults
 from stream_gnm.kafka.clients.confluent.config import connection, translated
 from stream_gnm.kafka.clients.confluent.consumers import ConfluentMember, ConfluentReader

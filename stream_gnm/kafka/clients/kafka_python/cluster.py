@@ -13,7 +13,7 @@ from kafka import (
 from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.clients import faults
 from stream_gnm.kafka.clients.kafka_python.config import (
     REQUEST_MS,

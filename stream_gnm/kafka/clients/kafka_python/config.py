@@ -12,11 +12,11 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaConfigurationError, KafkaError
 from kafka.record import default_records
 
-from stream_gnm.errors import UserError
+from stream_gnm.core.errors import UserError
+from stream_gnm.core.settings import did_you_mean
 from stream_gnm.kafka.clients.faults import fault
 from stream_gnm.kafka.port import REQUEST_SECONDS
 from stream_gnm.kafka.settings import KafkaSettings
-from stream_gnm.strict import did_you_mean
 
 REQUEST_MS = int(REQUEST_SECONDS * 1000)
 

@@ -1,0 +1,1 @@
+"""Runs the engine over files: `backtest`, and `forecast` from where a file ends."""

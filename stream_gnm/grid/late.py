@@ -1,0 +1,116 @@
+"""Readings from before the newest slot, and clocks that change for good."""
+
+from stream_gnm.grid.calendar import DAY, HOUR, WEEK, Record
+from stream_gnm.grid.memory import (
+    BETWEEN_LANDMARKS,
+    EMPTY,
+    OUT_OF_MEMORY,
+    digest,
+    recall,
+    remember,
+)
+from stream_gnm.grid.records import (
+    JUMP_STEPS,
+    RECENT_SLOTS,
+    Batch,
+    Combine,
+    Reason,
+    set_aside,
+)
+from stream_gnm.grid.slots import anchor, close_slot, open_slot, write_tick
+from stream_gnm.jit import helper
+
+RUN = 12  # late readings in a row, at odds with the history, that show a clock was set back
+CONFLICT = 4  # so many readings that agree with the history offset one that does not
+CORRECTIONS = 3  # in a row; more look like a changed clock, and must not overwrite the history
+LONE = 3  # slots after a long gap that may yet prove to be wrongly stamped
+
+
+@helper
+def _after_lone_stamp(grid: Record) -> bool:
+    return grid.former_slot > 0 and grid.since_former <= LONE
+
+
+@helper
+def note_departure(grid: Record, clock_changed: bool) -> None:
+    """Remember where the series stands, in case the stamps that take it away prove wrong."""
+    if not _after_lone_stamp(grid):
+        grid.former_time, grid.former_slot, grid.since_former = grid.latest, grid.slot, 0
+        grid.clock_changed = clock_changed
+
+
+@helper
+def is_return(grid: Record, utc: int) -> bool:
+    """Whether a stamp carries on from where the series stood before its stamps strayed."""
+    steps = (utc - grid.former_time) // grid.calendar.step
+    strayed = grid.clock_changed or _after_lone_stamp(grid)
+    return strayed and utc > grid.former_time and steps <= grid.since_former + JUMP_STEPS
+
+
+@helper
+def _cycle_steps(calendar: Record) -> int:
+    """Steps in a day, or for long steps in a week; 1 if that is not a handy whole number."""
+    cycle = WEEK if calendar.step >= HOUR else DAY
+    if cycle % calendar.step or cycle // calendar.step > JUMP_STEPS:
+        return 1
+    return 5 if calendar.weekdays else cycle // calendar.step
+
+
+@helper
+def change_clock(grid: Record, batch: Batch, advance: int, utc: int, value: float) -> None:
+    """Take a reading's clock as the series' own. The models see only `advance` steps pass."""
+    close_slot(grid, batch)
+    step = grid.calendar.step
+    if is_return(grid, utc):
+        advance = grid.former_slot + round((utc - grid.former_time) / step) - grid.slot
+        if advance < 1:  # the models cannot go back, so they go on to the same point of the cycle
+            advance = (advance - 1) % _cycle_steps(grid.calendar) + 1
+        grid.former_slot, grid.clock_changed = 0, False
+    else:
+        note_departure(grid, True)
+    grid.calendar.weekdays &= (utc // DAY - grid.calendar.week_start) % 7 < 5
+    anchor(grid, batch.zone, utc)
+    open_slot(grid, batch, advance, 0, utc, value)
+
+
+@helper
+def _can_repair(grid: Record, steps: int, is_empty: bool) -> bool:
+    """Whether one reading can stand for a whole slot that the models have already passed."""
+    if grid.combine == Combine.RATE or not grid.ticked or not -JUMP_STEPS <= steps <= -grid.owed:
+        return False
+    if is_empty:
+        return not (grid.combining and grid.combine == Combine.SUM)
+    replaces = grid.combine == Combine.MEAN or grid.combine == Combine.LAST
+    return replaces and not grid.combining and grid.run_conflict <= CORRECTIONS * CONFLICT
+
+
+@helper
+def take_late(grid: Record, batch: Batch, steps: int, utc: int, value: float) -> None:
+    """Repair the history `-steps` back, unless it has this reading or the clock was set back."""
+    slot, mark = grid.slot + steps, digest(value)
+    known = recall(grid, slot)
+    if not grid.run_length or slot < grid.run_slot:
+        grid.run_length, grid.run_conflict, grid.replaying = 0, 0, False
+    elif slot == grid.run_slot and (grid.combining or known < EMPTY):
+        set_aside(batch, Reason.DUPLICATE if grid.replaying else Reason.LATE)
+        return
+    grid.run_length += grid.run_length == 0 or slot > grid.run_slot
+    grid.run_slot = slot
+
+    if known == mark:
+        grid.run_conflict, grid.replaying = max(grid.run_conflict - 1, 0), True
+        set_aside(batch, Reason.DUPLICATE)
+        return
+    if known == OUT_OF_MEMORY or (known > EMPTY and -steps < RECENT_SLOTS):
+        grid.run_conflict += CONFLICT
+    elif known != BETWEEN_LANDMARKS and -steps >= RECENT_SLOTS and grid.run_length > 1:
+        grid.run_conflict += RUN * CONFLICT
+
+    undoes_jump = _after_lone_stamp(grid) and utc > grid.former_time and -steps > RUN
+    if grid.run_length >= RUN and (grid.run_conflict >= RUN * CONFLICT or undoes_jump):
+        change_clock(grid, batch, grid.run_length, utc, value)
+    elif known >= EMPTY and _can_repair(grid, steps, known == EMPTY):
+        remember(grid, slot, mark)
+        write_tick(grid, batch, steps + grid.owed, value)
+    else:
+        set_aside(batch, Reason.DUPLICATE if grid.replaying and known < EMPTY else Reason.LATE)

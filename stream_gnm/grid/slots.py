@@ -1,0 +1,177 @@
+"""Filling slots: combining the readings that share one, and ticking the models."""
+
+import math
+
+import numpy as np
+
+from stream_gnm.grid.calendar import (
+    DAY,
+    HOUR,
+    SECOND,
+    Record,
+    from_utc,
+    move_to,
+    to_utc,
+    utc_offset,
+)
+from stream_gnm.grid.memory import digest, remember, remember_gap
+from stream_gnm.grid.records import Batch, Combine, Reason, count_bits, set_aside
+from stream_gnm.jit import helper
+
+GAUGE_FALLS = 4  # in 16 readings: more resets than any counter has
+
+
+@helper
+def write_tick(grid: Record, batch: Batch, advance: int, value: float) -> Record:
+    tick = batch.ticks[batch.cursor.ticks]
+    batch.cursor.ticks += 1
+    tick.row = batch.cursor.row
+    tick.advance = advance
+    tick.value = value
+    tick.step_seconds = grid.calendar.step / SECOND * (7 / 5 if grid.calendar.weekdays else 1)
+    tick.clock_shift = 0
+    tick.floor = max(grid.floor, 0.0) if grid.combine == Combine.RATE else grid.floor
+    tick.ceiling = grid.ceiling
+    tick.restart = False
+    tick.held = grid.held
+    tick.weekdays = grid.calendar.weekdays
+    return tick
+
+
+@helper
+def tick_slot(grid: Record, batch: Batch) -> None:
+    """Tell the models the newest slot's value: as a step the first time, then as a repair."""
+    calendar, cursor = grid.calendar, batch.cursor
+    is_rate = grid.combine == Combine.RATE
+    if is_rate and grid.weight == 0:
+        return
+    value = grid.total / grid.weight if is_rate or grid.combine == Combine.MEAN else grid.total
+    if not math.isfinite(value):
+        set_aside(batch, Reason.NOT_FINITE)
+        return
+    tick = write_tick(grid, batch, grid.owed if grid.ticked else 1, value)
+    if tick.advance == 0:
+        return
+
+    timestamp = to_utc(calendar, batch.zone, calendar.time)
+    offset = utc_offset(batch.zone, timestamp)
+    if offset != grid.utc_offset and grid.ticked and 0 < calendar.step <= HOUR:
+        tick.clock_shift = round((offset - grid.utc_offset) / calendar.step)
+    tick.restart = grid.restart
+
+    step = batch.steps[cursor.steps]
+    cursor.steps += 1
+    step.row, step.source, step.heard = cursor.row, cursor.source, cursor.heard
+    step.timestamp = timestamp
+    step.value = value
+    step.step_seconds = calendar.step / SECOND if calendar.step else np.nan
+    step.is_rate = is_rate or grid.sent_as_rate
+    step.held = grid.held
+    step.advance = grid.owed if grid.ticked else 0
+    step.calendar = calendar
+    grid.owed, grid.utc_offset, grid.ticked, grid.restart = 0, offset, True, False
+
+
+@helper
+def close_slot(grid: Record, batch: Batch) -> None:
+    if grid.owed:
+        tick_slot(grid, batch)
+
+
+@helper
+def restart(grid: Record) -> None:
+    """Have the next tick void all that the models have learned."""
+    grid.restart = grid.restart or grid.ticked
+    grid.ticked = False
+
+
+@helper
+def anchor(grid: Record, zone: np.ndarray, utc: int) -> None:
+    """Lay the grid so that its newest slot is at a reading's stamp."""
+    calendar = grid.calendar
+    # Dates stamped at UTC midnight are plain dates, whatever the zone.
+    calendar.local = calendar.step >= DAY and utc % DAY != 0
+    move_to(calendar, from_utc(calendar, zone, utc))
+    grid.phase_x, grid.phase_y, grid.since_anchor = 0.0, 0.0, 0
+
+
+@helper
+def _add_increase(grid: Record, elapsed: int, value: float) -> None:
+    """A counter that fell was reset to zero, so all it now holds is new."""
+    fell = value < grid.latest_value
+    grid.falls = grid.falls << 1 | fell
+    grid.total += value if fell else value - grid.latest_value
+    grid.weight += elapsed / SECOND
+    if fell and grid.counter_by_name and count_bits(grid.falls) >= GAUGE_FALLS:
+        grid.combine, grid.total, grid.weight = Combine.MEAN.value, value, 1.0
+        restart(grid)
+
+
+@helper
+def _review_crowding(grid: Record) -> None:
+    """Decide whether the slot that opens should wait for more readings."""
+    # One reading stands fairly for a mean, but not for a sum, which so waits more readily.
+    window, enough = (0b1111_1111, 2) if grid.combine == Combine.SUM else (0b1111, 3)
+    lately = count_bits(grid.crowded & window)
+    if lately >= enough or (2 <= grid.since_anchor <= 3 and grid.count > 2):
+        grid.combining = True
+    elif not lately:
+        grid.combining = False
+
+
+@helper
+def open_slot(
+    grid: Record, batch: Batch, advance: int, elapsed: int, utc: int, value: float
+) -> None:
+    """Start the slot where the calendar now stands, `advance` steps and `elapsed` time on."""
+    if advance > 1:
+        remember_gap(grid, advance)
+    grid.slot += advance
+    grid.owed += advance
+    remember(grid, grid.slot, digest(value))
+    grid.since_anchor += 1
+    grid.since_former += 1
+    grid.run_length, grid.replaying, grid.sealed = 0, False, False
+
+    _review_crowding(grid)
+    grid.crowded <<= 1
+    grid.count = 1
+
+    if grid.combine != Combine.RATE:
+        grid.total, grid.weight = value, 1.0
+    else:
+        grid.total, grid.weight = 0.0, 0.0
+        if elapsed > 0:
+            _add_increase(grid, elapsed, value)
+        else:
+            set_aside(batch, Reason.COUNTER_START)
+    grid.latest, grid.latest_value = utc, value
+    if not grid.combining:
+        tick_slot(grid, batch)
+
+
+@helper
+def join_slot(grid: Record, batch: Batch, utc: int, value: float) -> None:
+    """Add another reading to the newest slot."""
+    in_order = utc >= grid.latest
+    if grid.combine == Combine.RATE:
+        if not in_order or (utc == grid.latest and value < grid.latest_value):
+            set_aside(batch, Reason.LATE)
+            return
+        _add_increase(grid, utc - grid.latest, value)
+    elif grid.combine == Combine.MAX:
+        grid.total = max(grid.total, value)
+    elif grid.combine == Combine.MIN:
+        grid.total = min(grid.total, value)
+    elif grid.combine == Combine.LAST:
+        grid.total = value if in_order else grid.total
+    else:
+        grid.total += value
+        grid.weight += 1
+    grid.count += 1
+    grid.crowded |= 1
+    if in_order:
+        grid.shares_stamps |= utc == grid.latest
+        grid.latest, grid.latest_value = utc, value
+    if not (grid.combining and grid.owed):
+        tick_slot(grid, batch)

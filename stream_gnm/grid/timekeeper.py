@@ -1,0 +1,89 @@
+"""The grid as the engine calls it: settings in, kernels run, readings set aside counted."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from stream_gnm.core.durations import step_length
+from stream_gnm.core.types import SeriesInfo
+from stream_gnm.engine.settings import EngineSettings
+from stream_gnm.grid import place
+from stream_gnm.grid.calendar import MONDAY, future_micros, zone_table
+from stream_gnm.grid.records import CURSOR, STEP, Combine, Reason
+from stream_gnm.grid.ticks import TICK
+
+COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")
+_REASONS = [reason.name.lower() for reason in Reason]
+_SAME_QUANTITY = {Combine.MEAN, Combine.LAST, Combine.MAX, Combine.MIN}
+
+Ticks = tuple[np.ndarray, np.ndarray]  # of TICK, and of STEP for those that give a row
+
+
+class Timekeeper:
+    """Runs the grids of all series, which the caller stores."""
+
+    def __init__(self, settings: EngineSettings, set_aside: Counter[str]) -> None:
+        self._settings = settings
+        self._set_aside = set_aside
+        self._zone = zone_table(settings.timezone)
+        self._missing = np.array(settings.missing, np.float64)
+
+    def configure(self, grid: np.void, name: str, info: SeriesInfo) -> None:
+        """Apply the settings to a new or restored grid. Another step or quantity starts afresh."""
+        blocks = [block for block in self._settings.series if block.selects(name, info)]
+
+        def setting(key: str) -> Any:
+            values = (getattr(source, key, None) for source in (*blocks, self._settings))
+            return next((value for value in values if value is not None), None)
+
+        step, aggregate, held = setting("step"), setting("aggregate"), setting("fill") == "hold"
+        gauge = Combine.LAST if held else Combine.MEAN
+        metric = info.metric or name.partition("{")[0]
+        by_name = not aggregate and info.counter is None and metric.endswith(COUNTER_ENDINGS)
+        if aggregate:
+            combine = Combine[aggregate.upper()]
+        elif by_name and grid["counter_by_name"] and grid["combine"] != Combine.RATE:
+            combine = gauge  # it has proved to be one
+        else:
+            combine = Combine.RATE if by_name or info.counter else gauge
+
+        calendar = grid["calendar"]
+        stored = Combine(grid["combine"])
+        is_void = combine != stored and not {combine, stored} <= _SAME_QUANTITY
+        if step:
+            given = step_length(step) // timedelta(microseconds=1), step == "weekday"
+            is_void |= given != (calendar["step"], calendar["weekdays"])
+            calendar["step"], calendar["weekdays"] = given
+            calendar["week_start"] = MONDAY
+        if is_void:
+            grid["slot"] = grid["owed"] = grid["former_slot"] = grid["crowded"] = 0
+        grid["combine"], grid["counter_by_name"] = combine, by_name
+        grid["step_given"], grid["held"], grid["sent_as_rate"] = bool(step), held, info.is_rate
+        grid["floor"], grid["ceiling"] = setting("bounds") or (-math.inf, math.inf)
+
+    def place(
+        self, grids: np.ndarray, rows: np.ndarray, micros: np.ndarray, values: np.ndarray
+    ) -> Ticks:
+        room = place.TICKS_A_READING * len(rows)
+        return self._run(place.place, room, grids, rows, micros, values, self._missing)
+
+    def close(self, grids: np.ndarray) -> Ticks:
+        rows = np.flatnonzero((grids["owed"] > 0) | grids["waiting"])
+        return self._run(place.close, len(rows), grids, rows)
+
+    def future_times(self, calendars: np.ndarray, horizon: int) -> np.ndarray:
+        micros = future_micros(np.ascontiguousarray(calendars), self._zone, horizon)
+        return micros.view("datetime64[us]")
+
+    def _run(self, kernel: Callable[..., None], room: int, *inputs: np.ndarray) -> Ticks:
+        cursor, ticks, steps = np.zeros(1, CURSOR), np.empty(room, TICK), np.empty(room, STEP)
+        kernel(*inputs, self._zone, cursor, ticks, steps)
+        tally = cursor[0]
+        for reason, count in zip(_REASONS, tally["set_aside"].tolist(), strict=True):
+            if count:
+                self._set_aside[reason] += count
+        return ticks[: tally["ticks"]], steps[: tally["steps"]]

@@ -1,0 +1,1 @@
+"""Finds the periods of a series, and learns the profile of each."""

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from stream_gnm import Engine
+from stream_gnm.backtesting.backtest import BacktestSettings
+from stream_gnm.cells.recurrent import SHIPPED_WEIGHTS
+from stream_gnm.core.errors import UserError
+from stream_gnm.files import open_archive
+from stream_gnm.training import train_weights
+from tests.engine.runs import noise, rms, run
+
+
+def write(path, values):
+    times = pd.date_range("2027-01-04", periods=len(values), freq="h")
+    pd.DataFrame({"timestamp": times, "value": values}).to_csv(path, index=False)
+    return path
+
+
+def tune(file, output, steps):
+    with open_archive(file, BacktestSettings()) as archive:
+        train_weights(archive, BacktestSettings(), output, steps, 0)
+
+
+def test_the_shipped_weights_are_small():
+    assert SHIPPED_WEIGHTS.stat().st_size < 1_000_000
+
+
+def test_training_from_synthetic_series_repeats_exactly(tmp_path):
+    weights = []
+    for name, seed in ("a", 0), ("b", 0), ("c", 1):
+        train_weights(None, BacktestSettings(), tmp_path / name, 4, seed)
+        weights.append(np.load(tmp_path / name)["lstm.recurrence"])
+    assert np.array_equal(weights[0], weights[1])
+    assert not np.array_equal(weights[0], weights[2])
+
+
+def test_training_on_a_file_helps_on_series_like_it(tmp_path):
+    def zigzag(seed):
+        return np.convolve(noise(1600, seed), (-0.9) ** np.arange(40))[:1600]
+
+    tuned = tmp_path / "tuned.npz"
+    tune(write(tmp_path / "a.csv", zigzag(0)), tuned, 60)
+    values = zigzag(1)[:400]
+    before, after = (
+        rms(run(values, cells=["lstm"], recurrent_weights=weights).mean[:-1, 0] - values[1:])
+        for weights in (None, str(tuned))
+    )
+    assert after < before
+
+
+def test_a_file_too_short_to_learn_from_is_refused(tmp_path):
+    with pytest.raises(UserError, match="at least 384 steps"):
+        tune(write(tmp_path / "a.csv", noise(50)), tmp_path / "w", 1)
+
+
+def test_a_file_that_holds_no_weights_is_refused(tmp_path):
+    with pytest.raises(UserError, match="does not hold weights"):
+        Engine(recurrent_weights=str(write(tmp_path / "a.csv", noise(5))))
