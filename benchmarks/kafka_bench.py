@@ -14,7 +14,8 @@ import numpy as np
 from benchmarks.harness import START, sensor_values
 from stream_gnm.core.types import Readings
 from stream_gnm.engine.engine import Engine
-from stream_gnm.kafka.port import Message, connect, partitions_of, patiently
+from stream_gnm.kafka.port import connect
+from stream_gnm.kafka.protocols import Message, partitions_of, patiently
 from stream_gnm.kafka.records import Seed, pack
 from stream_gnm.kafka.router import partition_of
 from stream_gnm.kafka.settings import WorkerSettings

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.harness import Result
 from benchmarks.kafka_bench import CLIENTS, Bench
 from benchmarks.run import backlog
-from stream_gnm.kafka.port import partitions_of
+from stream_gnm.kafka.protocols import partitions_of
 
 SERIES = 1000
 PACE_SECONDS = 0.01

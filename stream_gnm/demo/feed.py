@@ -11,7 +11,7 @@ from threading import Event
 import orjson
 
 from stream_gnm.demo.sensors import HISTORY_STEPS, SENSORS, Sensor
-from stream_gnm.kafka.port import Cluster, Message
+from stream_gnm.kafka.protocols import Cluster, Message
 
 MOST_AHEAD = 80  # seconds of readings in flight, which the embedded log can hold
 

@@ -9,7 +9,7 @@ import numpy as np
 from stream_gnm.core.types import Readings
 from stream_gnm.formats import Decoded
 from stream_gnm.kafka.clock import runs
-from stream_gnm.kafka.port import Partition, Record
+from stream_gnm.kafka.protocols import Partition, Record
 from stream_gnm.kafka.records import CorruptRecord, Routed, Seed, unpack
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from operator import attrgetter
 
-from stream_gnm.kafka.port import Cluster, Partition, Record
+from stream_gnm.kafka.protocols import Cluster, Partition, Record
 
 _POLL_RECORDS = 10_000
 _RECORD_OVERHEAD = 32  # so that a run of empty records is bounded too

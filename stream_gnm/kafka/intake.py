@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_gnm.core.errors import UserError
 from stream_gnm.formats import Decoded, Decoder, Rejected
-from stream_gnm.kafka.port import Partition, Record
+from stream_gnm.kafka.protocols import Partition, Record
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import Topics
 from stream_gnm.kafka.transaction import Transaction

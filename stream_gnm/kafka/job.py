@@ -10,7 +10,7 @@ from typing import TypeVar
 from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.inbox import Inbox
 from stream_gnm.kafka.intake import Intake
-from stream_gnm.kafka.port import BrokerError, Cluster, Committed, Member, Partition
+from stream_gnm.kafka.protocols import BrokerError, Cluster, Committed, Member, Partition
 from stream_gnm.kafka.records import CorruptRecord, unpack
 from stream_gnm.kafka.settings import Start, WorkerSettings
 from stream_gnm.kafka.topics import NEW_GROUP, Topics

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection
 
-from stream_gnm.kafka.port import Assignment, Cluster, Committed, Member, Partition
+from stream_gnm.kafka.protocols import Assignment, Cluster, Committed, Member, Partition
 from stream_gnm.kafka.settings import WorkerSettings
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_gnm.core.types import Readings
 from stream_gnm.formats import Decoded
-from stream_gnm.kafka.port import Partition, Record
+from stream_gnm.kafka.protocols import Partition, Record
 
 
 @dataclass

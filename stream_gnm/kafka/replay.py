@@ -11,7 +11,7 @@ import orjson
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Readings
 from stream_gnm.kafka.clock import runs
-from stream_gnm.kafka.port import BrokerError, Cluster, Message, patiently
+from stream_gnm.kafka.protocols import BrokerError, Cluster, Message, patiently
 from stream_gnm.kafka.topics import ensure_topic
 
 _IN_FLIGHT = 10_000

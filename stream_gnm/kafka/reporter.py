@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 
-from stream_gnm.kafka.port import Partition
+from stream_gnm.kafka.protocols import Partition
 from stream_gnm.kafka.router import Router
 from stream_gnm.kafka.status import Phase, Tally, WorkerStatus
 from stream_gnm.kafka.task import Task

@@ -10,7 +10,7 @@ from stream_gnm.core.types import Readings
 from stream_gnm.kafka.clock import DAY, clocks_at, runs, tick_length
 from stream_gnm.kafka.job import Job, Steps, Tools
 from stream_gnm.kafka.merge import Offer, safe_counts, sending_order
-from stream_gnm.kafka.port import Partition, Record, Topic, partitions_of
+from stream_gnm.kafka.protocols import Partition, Record, Topic, partitions_of
 from stream_gnm.kafka.records import Routed, RouterProgress, pack
 from stream_gnm.kafka.settings import Start
 from stream_gnm.kafka.transaction import Transaction

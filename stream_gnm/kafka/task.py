@@ -9,7 +9,7 @@ from stream_gnm.engine.storage import CorruptState
 from stream_gnm.kafka.batches import Batch, Planting, aligned_batches, routed_batches
 from stream_gnm.kafka.clock import clocks_at, tick_length
 from stream_gnm.kafka.job import Job, Steps, Tools
-from stream_gnm.kafka.port import Committed, Partition, Record
+from stream_gnm.kafka.protocols import Committed, Partition, Record
 from stream_gnm.kafka.records import Checkpoint, CorruptRecord, Progress, pack, unpack
 from stream_gnm.kafka.roster import Roster
 from stream_gnm.kafka.shard import Shard

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stream_gnm.core.errors import UserError
-from stream_gnm.kafka.port import MAX_RECORD_BYTES, BrokerError, Cluster, Partition, Topic
+from stream_gnm.kafka.protocols import MAX_RECORD_BYTES, BrokerError, Cluster, Partition, Topic
 from stream_gnm.kafka.settings import KafkaSettings
 
 NEW_GROUP = "start afresh with a new --group (`warm` can teach it the history)"

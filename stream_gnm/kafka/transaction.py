@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from stream_gnm.kafka.port import Assignment, Committed, Headers, Message, Partition, Producer
+from stream_gnm.kafka.protocols import Assignment, Committed, Headers, Message, Partition, Producer
 from stream_gnm.kafka.status import LATENCY_BUCKETS, Tally
 from stream_gnm.kafka.topics import Topics
 

@@ -9,7 +9,7 @@ from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Readings
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Decoder
-from stream_gnm.kafka.port import BrokerError, Cluster, partitions_of, patiently
+from stream_gnm.kafka.protocols import BrokerError, Cluster, partitions_of, patiently
 from stream_gnm.kafka.records import Seed, pack
 from stream_gnm.kafka.reporter import warn_of_unseen
 from stream_gnm.kafka.router import partition_of

@@ -16,13 +16,13 @@ from stream_gnm.kafka.inbox import Inbox
 from stream_gnm.kafka.intake import Intake
 from stream_gnm.kafka.job import Job, Tools
 from stream_gnm.kafka.membership import Membership
-from stream_gnm.kafka.port import (
+from stream_gnm.kafka.port import connect
+from stream_gnm.kafka.protocols import (
     Assignment,
     BrokerError,
     Cluster,
     OffsetOutOfRange,
     Producer,
-    connect,
     patiently,
 )
 from stream_gnm.kafka.reporter import Reporter

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from threading import Event
 
-from stream_gnm.kafka.port import BrokerError, Cluster, Partition, Reader, partitions_of
+from stream_gnm.kafka.protocols import BrokerError, Cluster, Partition, Reader, partitions_of
 from stream_gnm.kafka.status import STALL_SECONDS
 from stream_gnm.web.store import Store
 

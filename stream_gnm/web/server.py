@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.registry import Collector
 
-from stream_gnm.kafka.port import Cluster
+from stream_gnm.kafka.protocols import Cluster
 from stream_gnm.web.alertmanager import Forwarder
 from stream_gnm.web.api import Api
 from stream_gnm.web.follower import Follower

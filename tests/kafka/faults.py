@@ -17,7 +17,8 @@ import numpy as np
 
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Decoder, Encoder, encode_alert
-from stream_gnm.kafka.port import SESSION_SECONDS, BrokerError, connect, partitions_of, patiently
+from stream_gnm.kafka.port import connect
+from stream_gnm.kafka.protocols import SESSION_SECONDS, BrokerError, partitions_of, patiently
 from stream_gnm.kafka.settings import KafkaSettings, WorkerSettings
 from tests.kafka.feeds import START, by_series, eventually, message, published, stream
 from tests.support import COMMAND

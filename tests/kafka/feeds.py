@@ -9,7 +9,7 @@ import orjson
 
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Decoder, Encoder
-from stream_gnm.kafka.port import partitions_of, patiently
+from stream_gnm.kafka.protocols import partitions_of, patiently
 
 START = 1_700_000_040  # seconds since 1970, on a minute
 CHEAP = {"cells": ["holt_winters"], "horizon": 2}

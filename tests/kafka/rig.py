@@ -3,7 +3,7 @@
 import orjson
 
 from stream_gnm.kafka.embedded import EmbeddedCluster
-from stream_gnm.kafka.port import Committed, Partition
+from stream_gnm.kafka.protocols import Committed, Partition
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.worker import Worker
 from tests.kafka import feeds

@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_gnm.core.types import Readings
 from stream_gnm.kafka.embedded import EmbeddedCluster
-from stream_gnm.kafka.port import BrokerError, partition_for_key
+from stream_gnm.kafka.protocols import BrokerError, partition_for_key
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.warm import warm
 from stream_gnm.kafka.worker import Worker

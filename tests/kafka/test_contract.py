@@ -8,12 +8,12 @@ import pytest
 
 from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.embedded import EmbeddedCluster
-from stream_gnm.kafka.port import (
+from stream_gnm.kafka.port import connect
+from stream_gnm.kafka.protocols import (
     BrokerError,
     Committed,
     OffsetOutOfRange,
     Partition,
-    connect,
     patiently,
 )
 from stream_gnm.kafka.settings import KafkaSettings

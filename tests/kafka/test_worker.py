@@ -8,7 +8,7 @@ import pytest
 from stream_gnm.core.errors import UserError
 from stream_gnm.formats import Decoder, Unavailable
 from stream_gnm.kafka import router, status
-from stream_gnm.kafka.port import BrokerError
+from stream_gnm.kafka.protocols import BrokerError
 from stream_gnm.kafka.settings import KafkaSettings
 from stream_gnm.kafka.warm import warm
 from tests.kafka.feeds import START, message, one_engine, sensor_messages, stream

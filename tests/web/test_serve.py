@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from stream_gnm.kafka.port import BrokerError
+from stream_gnm.kafka.protocols import BrokerError
 from stream_gnm.web import api, follower
 from stream_gnm.web.settings import WebSettings
 from tests.support import COMMAND, need_program, run_cli

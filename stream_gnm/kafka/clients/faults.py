@@ -1,7 +1,7 @@
 """Both clients' errors in the same words, by the codes of Kafka's protocol."""
 
 from stream_gnm.core.errors import UserError
-from stream_gnm.kafka.port import BrokerError, OffsetOutOfRange
+from stream_gnm.kafka.protocols import BrokerError, OffsetOutOfRange
 from stream_gnm.kafka.settings import KafkaSettings
 
 TOPIC_ALREADY_EXISTS = 36

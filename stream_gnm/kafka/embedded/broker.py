@@ -4,7 +4,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stream_gnm.kafka.port import Assignment, Committed, Partition, Record
+from stream_gnm.kafka.protocols import Assignment, Committed, Partition, Record
 
 NO_GENERATION = -1
 

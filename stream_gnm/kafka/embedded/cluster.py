@@ -8,7 +8,7 @@ from typing import Literal
 
 from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.embedded.broker import Group, Log, StoredTopic, Transaction
-from stream_gnm.kafka.port import (
+from stream_gnm.kafka.protocols import (
     Assignment,
     BrokerError,
     Committed,

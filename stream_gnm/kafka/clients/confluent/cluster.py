@@ -23,7 +23,7 @@ from stream_gnm.kafka.clients import faults
 from stream_gnm.kafka.clients.confluent.config import connection, translated
 from stream_gnm.kafka.clients.confluent.consumers import ConfluentMember, ConfluentReader
 from stream_gnm.kafka.clients.confluent.producer import ConfluentProducer
-from stream_gnm.kafka.port import (
+from stream_gnm.kafka.protocols import (
     MAX_RECORD_BYTES,
     REQUEST_SECONDS,
     SESSION_SECONDS,

@@ -14,12 +14,7 @@ from confluent_kafka import (
 )
 
 from stream_gnm.kafka.clients.confluent.config import fault_of, translated
-from stream_gnm.kafka.port import (
-    Assignment,
-    Committed,
-    Partition,
-    Record,
-)
+from stream_gnm.kafka.protocols import Assignment, Committed, Partition, Record
 
 Lookup = Callable[[str, Collection[Partition]], dict[Partition, Committed] | None]
 

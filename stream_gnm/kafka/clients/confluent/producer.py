@@ -13,7 +13,7 @@ from confluent_kafka import (
 
 from stream_gnm.kafka.clients import faults
 from stream_gnm.kafka.clients.confluent.config import fault_of, translated
-from stream_gnm.kafka.port import (
+from stream_gnm.kafka.protocols import (
     REQUEST_SECONDS,
     Assignment,
     Committed,

@@ -23,7 +23,7 @@ from stream_gnm.kafka.clients.kafka_python.config import (
 )
 from stream_gnm.kafka.clients.kafka_python.consumers import KafkaPythonMember, KafkaPythonReader
 from stream_gnm.kafka.clients.kafka_python.producer import KafkaPythonProducer
-from stream_gnm.kafka.port import (
+from stream_gnm.kafka.protocols import (
     MAX_RECORD_BYTES,
     REQUEST_SECONDS,
     SESSION_SECONDS,

@@ -15,7 +15,7 @@ from kafka.record import default_records
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.settings import did_you_mean
 from stream_gnm.kafka.clients.faults import fault
-from stream_gnm.kafka.port import REQUEST_SECONDS
+from stream_gnm.kafka.protocols import REQUEST_SECONDS
 from stream_gnm.kafka.settings import KafkaSettings
 
 REQUEST_MS = int(REQUEST_SECONDS * 1000)

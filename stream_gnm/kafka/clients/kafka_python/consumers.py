@@ -14,12 +14,7 @@ from stream_gnm.kafka.clients.kafka_python.config import (
     REQUEST_MS,
     translated,
 )
-from stream_gnm.kafka.port import (
-    Assignment,
-    Committed,
-    Partition,
-    Record,
-)
+from stream_gnm.kafka.protocols import Assignment, Committed, Partition, Record
 
 
 class KafkaPythonReader:

@@ -17,7 +17,7 @@ from stream_gnm.kafka.clients.kafka_python.config import (
     REQUEST_MS,
     translated,
 )
-from stream_gnm.kafka.port import (
+from stream_gnm.kafka.protocols import (
     REQUEST_SECONDS,
     Assignment,
     Committed,
