@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from stream_gnm.alerts.settings import AlertRule
 from stream_gnm.core.durations import format_duration
 from stream_gnm.core.types import Forecasts
-from stream_gnm.engine.rules import AlertRule
-from stream_gnm.grid.calendar import SECOND
+from stream_gnm.core.units import DAY_SECONDS, SECOND
 
 _NORMAL = NormalDist()
 _ENDINGS = {
@@ -22,7 +22,15 @@ _ENDINGS = {
 
 
 def _roughly(seconds: float) -> str:
-    unit = 3600 if seconds >= 2 * 86_400 else 60 if seconds >= 600 else 1 if seconds >= 1 else 0.001
+    unit = (
+        3600
+        if seconds >= 2 * DAY_SECONDS
+        else 60
+        if seconds >= 600
+        else 1
+        if seconds >= 1
+        else 0.001
+    )
     return format_duration(timedelta(seconds=round(seconds / unit) * unit))
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -11,12 +11,11 @@ import numpy as np
 from stream_gnm.alerts import episodes
 from stream_gnm.alerts.episodes import EPISODE, EVENT, FIGURES, RULE, Kind
 from stream_gnm.alerts.messages import describe, describe_silence
+from stream_gnm.alerts.settings import AlertRule, out_of_reach
+from stream_gnm.core.records import copy_by_name
+from stream_gnm.core.table import SeriesTable
 from stream_gnm.core.types import Alert, Forecasts
-from stream_gnm.engine.rules import AlertRule
-from stream_gnm.engine.settings import EngineSettings, out_of_reach
-from stream_gnm.engine.storage import copy_by_name
-from stream_gnm.engine.table import SeriesTable
-from stream_gnm.grid.calendar import SECOND
+from stream_gnm.core.units import SECOND
 
 logger = logging.getLogger(__name__)
 
@@ -39,18 +38,25 @@ def _rule_record(rule: AlertRule, rmse_window: int) -> tuple[float, ...]:
 class Watch:
     """Judges the rules. Each series' episodes are the table's entry "episodes"."""
 
-    def __init__(self, settings: EngineSettings, table: SeriesTable, data_clock: bool) -> None:
-        self.rules = settings.alerts
-        self._horizon, self._table, self.data_clock = settings.horizon, table, data_clock
-        self._records = np.array([_rule_record(r, settings.rmse_window) for r in self.rules], RULE)
+    def __init__(
+        self,
+        rules: Sequence[AlertRule],
+        horizon: int,
+        rmse_window: int,
+        table: SeriesTable,
+        data_clock: bool,
+    ) -> None:
+        self.rules = rules
+        self._horizon, self._table, self.data_clock = horizon, table, data_clock
+        self._records = np.array([_rule_record(r, rmse_window) for r in self.rules], RULE)
         self._silent = [n for n, rule in enumerate(self.rules) if rule.kind == "silent"]
         self._reach_unchecked = [n for n, rule in enumerate(self.rules) if rule.within]
         # By row: episodes left firing by rules that have since changed. The next step ends them.
         self._orphans: dict[int, list[dict[str, Any]]] = {}
 
     @staticmethod
-    def layout(settings: EngineSettings) -> np.dtype:
-        return np.dtype((EPISODE, (len(settings.alerts),)))
+    def layout(rules: Sequence[AlertRule]) -> np.dtype:
+        return np.dtype((EPISODE, (len(rules),)))
 
     def configure(self, row: int) -> None:
         """Note which rules apply to a series."""

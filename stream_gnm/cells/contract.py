@@ -1,86 +1,56 @@
-"""What a cell is given and what it must do."""
+"""What a cell is given and what it must do. `core/rows.py` describes the rows and the block."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-Array = np.ndarray
-Record = Any  # one element of a structured array, whose fields a kernel reads as attributes
-
-MEMORY = 2048  # steps of history that a cell can count on
-MAX_SEASONS = 3
-MAX_CELLS = 24
-MAX_HORIZON = 1000
-MAX_KNOTS = 11  # 1, 2, 4, ..., 512 and the longest horizon
-
-# Moving levels of the seasonally adjusted series, in `ROW["levels"]`.
-FAST, BRISK, SLOW, GLACIAL, RECENT_MEDIAN, LONG_MEDIAN = range(6)
-LEVELS = 6
-
-# Paths in `Block.outlook`.
-SEASONAL = 0  # all seasons together, each as far as it has earned trust
-SWING = 1  # how unsettled the series is at that time of its season; 1 on average
-ECHO = 2  # the series itself, `lag` steps earlier
-PATHS = 3
-
-# Sizes of the ready-made features of a block, which `prepare/features.py` describes.
-CONTEXT, HINTS, TERMS = 12, 8, 4
-
-ROW = np.dtype(
-    [
-        ("series", np.int64),  # index into the state arrays
-        ("position", np.int64),  # steps since the series began, gaps included
-        ("clock", np.int64),  # position, moved along by changes of local time
-        ("advance", np.int64),  # steps since the series' previous row
-        ("number", np.int64),  # readings so far, this one included
-        ("seen", np.int64),  # the same, counted from when the cells last started afresh
-        ("seed", np.int64),  # drawn from the first readings; spreads refits over a fleet
-        ("end", np.int64),  # past[series, end - known : end] is the history up to this row
-        ("known", np.int64),
-        ("revision", np.int64),  # changes whenever earlier history is rewritten
-        ("anchor", np.float64),  # a value is anchor + unit * past
-        ("unit", np.float64),
-        ("reading", np.float64),  # as it came
-        ("value", np.float64),  # with a wild reading replaced by the expected one
-        ("adjusted", np.float64),  # value less the seasons
-        ("scale", np.float64),  # typical change of `adjusted` in a step; 0 while constant
-        ("spread", np.float64),  # typical distance of `adjusted` from its slow level
-        ("low", np.float64),  # about the lowest and highest values seen lately
-        ("high", np.float64),
-        ("floor", np.float64),
-        ("ceiling", np.float64),
-        ("levels", np.float64, (LEVELS,)),
-        ("periods", np.float64, (MAX_SEASONS,)),  # ascending, padded with zeros
-        ("seasons", np.float64, (MAX_SEASONS,)),  # those of them that are clear enough to publish
-        ("main", np.int64),  # which of the periods is the strongest
-        ("lag", np.float64),  # the main period, or a shorter one if that is out of reach, or 0
-    ],
-    align=True,
+from stream_gnm.core.limits import MAX_CELLS, MAX_HORIZON, MAX_KNOTS, MAX_SEASONS, MEMORY
+from stream_gnm.core.rows import (
+    BRISK,
+    CONTEXT,
+    ECHO,
+    FAST,
+    GLACIAL,
+    HINTS,
+    LEVELS,
+    LONG_MEDIAN,
+    PATHS,
+    RECENT_MEDIAN,
+    ROW,
+    SEASONAL,
+    SLOW,
+    SWING,
+    TERMS,
+    Block,
 )
+from stream_gnm.core.types import Array, Record
 
-
-@dataclass(slots=True)
-class Block:
-    """A run of readings of any mix of series, each series' own in time order."""
-
-    rows: Array  # (n,) of ROW
-    outlook: Array  # (n, PATHS, 1 + horizon): at the reading, then at each step ahead
-    # In spreads, for explaining y(t + h) - levels[FAST] - outlook[SEASONAL, h]:
-    context: Array  # (n, CONTEXT + HINTS) float32, the same for every horizon
-    terms: Array  # (n, horizon, TERMS) float32
-    past: Array  # (series, steps) float32: cleaned history, gaps filled in
-    knots: Array  # the horizons that are scored: 1, 2, 4, ..., horizon
-    # A delay line of `sum(knots)` places holds what was issued until its target arrives.
-    places: Array  # (n, knots): this row's place in the line
-    matured: Array  # (n, knots): whether that place holds what was issued for this row
-
-    def history(self, index: int) -> Array:
-        """Up to MEMORY values of one row's series, ending with that row."""
-        row = self.rows[index]
-        recent = self.past[row["series"], row["end"] - row["known"] : row["end"]]
-        return row["anchor"] + row["unit"] * recent.astype(np.float64)
+__all__ = [
+    "BRISK",
+    "CONTEXT",
+    "ECHO",
+    "FAST",
+    "GLACIAL",
+    "HINTS",
+    "LEVELS",
+    "LONG_MEDIAN",
+    "MAX_CELLS",
+    "MAX_HORIZON",
+    "MAX_KNOTS",
+    "MAX_SEASONS",
+    "MEMORY",
+    "PATHS",
+    "RECENT_MEDIAN",
+    "ROW",
+    "SEASONAL",
+    "SLOW",
+    "SWING",
+    "TERMS",
+    "Array",
+    "Block",
+    "Cell",
+    "Record",
+]
 
 
 class Cell(ABC):

@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
-DAY_SECONDS = 86_400
-MONTH_SECONDS = 2_629_746  # the mean over the Gregorian cycle
+from stream_gnm.core.units import DAY_SECONDS, MONTH_SECONDS
 
 _UNITS = {
     "w": timedelta(weeks=1),

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+
+Array = np.ndarray
+Record = Any  # one element of a structured array, whose fields a kernel reads as attributes
 
 AlertKind = Literal["breach", "anomaly", "worse_than_naive", "silent"]
 

@@ -13,17 +13,18 @@ import numpy as np
 
 from stream_gnm.alerts.watch import Watch
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.limits import MAX_NAME_LENGTH
+from stream_gnm.core.records import copy_by_name
+from stream_gnm.core.table import NO_INFO, SeriesTable
 from stream_gnm.core.types import Alert, Forecasts, Readings, SeriesInfo
+from stream_gnm.core.units import DAY_SECONDS, SECOND
 from stream_gnm.engine import frames, storage
 from stream_gnm.engine.ensemble import Ensemble
 from stream_gnm.engine.settings import (
-    MAX_NAME_LENGTH,
     EngineSettings,
     engine_settings,
     stored_settings,
 )
-from stream_gnm.engine.table import NO_INFO, SeriesTable
-from stream_gnm.grid.calendar import SECOND
 from stream_gnm.grid.records import GRID
 from stream_gnm.grid.timekeeper import Timekeeper
 
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-IDLE_SECONDS = 14 * 86_400
+IDLE_SECONDS = 14 * DAY_SECONDS
 _STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance", "calendar")
 
 
@@ -66,10 +67,12 @@ class Engine:
         self._options = keep_cells, data_clock
         self.ensemble = Ensemble(settings, keep_cells)
         self.cells = self.ensemble.cells
-        own = {"grid": GRID, "episodes": Watch.layout(settings)}
+        own = {"grid": GRID, "episodes": Watch.layout(settings.alerts)}
         self.table = SeriesTable(own | self.ensemble.layout)
         self._timekeeper = Timekeeper(settings, self.set_aside)
-        self._watch = Watch(settings, self.table, data_clock)
+        self._watch = Watch(
+            settings.alerts, settings.horizon, settings.rmse_window, self.table, data_clock
+        )
 
     def __len__(self) -> int:
         return len(self.table.rows)
@@ -126,9 +129,9 @@ class Engine:
         """A row for each forecast and step ahead, with its time, mean and bounds."""
         return frames.to_frame(forecasts, self.future_times(forecasts))
 
-    def _forecast(self, ticks: np.ndarray, steps: np.ndarray) -> Forecasts:
+    def _forecast(self, samples: np.ndarray, steps: np.ndarray) -> Forecasts:
         columns: dict[str, Any] = {key: steps[key].copy() for key in _STEP_FIELDS}
-        columns |= {"cell_mean": None} | self.ensemble.advance(self.table.state, ticks)
+        columns |= {"cell_mean": None} | self.ensemble.advance(self.table.state, samples)
         forecasts = Forecasts(
             cells=self.cells,
             levels=self.settings.levels,
@@ -227,7 +230,7 @@ class Engine:
         table, info = self.table, SeriesInfo(**stored.facts["info"])
         row = table.add(name, NO_INFO if info == NO_INFO else info)
         for key in ("grid", "history"):
-            storage.copy_by_name(table.state[key][row : row + 1], stored.durable[key])
+            copy_by_name(table.state[key][row : row + 1], stored.durable[key])
         self._timekeeper.configure(table.state["grid"][row], name, info)
         self._watch.restore(row, stored.facts["alerts"], stored.durable["episodes"][0])
         if stored.fingerprint != self._fingerprint:

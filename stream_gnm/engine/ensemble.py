@@ -1,4 +1,4 @@
-"""Runs the models over ticks: intake, cells, gate, scores and intervals, a block at a time."""
+"""Runs the models over samples: intake, cells, gate, scores and intervals, a block at a time."""
 
 import hashlib
 from collections.abc import Iterable
@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 
 from stream_gnm.cells import build_cells
-from stream_gnm.cells.contract import CONTEXT, HINTS, MAX_SEASONS, PATHS, ROW, TERMS, Array, Block
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.limits import MAX_SEASONS
+from stream_gnm.core.rows import CONTEXT, HINTS, PATHS, ROW, TERMS, Block
 from stream_gnm.core.settings import did_you_mean
+from stream_gnm.core.types import Array
 from stream_gnm.engine.model_settings import ModelSettings
 from stream_gnm.gates import intervals, scores
 from stream_gnm.gates.adaptive import AdaptiveGate
 from stream_gnm.gates.contract import Gate
 from stream_gnm.gates.paper import PaperGate
-from stream_gnm.grid.ticks import arrange, survey, ticks_of
+from stream_gnm.grid.samples import arrange, samples_of, survey
 from stream_gnm.jit import lean_kernel
 from stream_gnm.prepare import features, upheaval
-from stream_gnm.prepare.history import HISTORY, recent_values
+from stream_gnm.prepare.history import HISTORY, finished_bins, recent_values
 from stream_gnm.prepare.intake import INTAKE, fill_block
 from stream_gnm.prepare.past import PAST
 from stream_gnm.seasons.profiles import SEASON
@@ -113,28 +115,28 @@ class Ensemble:
         described = repr((MODELS_VERSION, sorted(shaping.items()), cells, self.layout))
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
-    def advance(self, state: State, ticks: Array) -> dict[str, Any]:
-        """Learn from ticks, and return a row of each figure for every tick that takes a step."""
+    def advance(self, state: State, samples: Array) -> dict[str, Any]:
+        """Learn from samples, and return a row of each figure for each that takes a step."""
         if state is not self._state:
             self._bind(state)
-        count, needs_arranging = survey(ticks)
+        count, needs_arranging = survey(samples)
         if not needs_arranging:
-            return self._run(ticks, count)
-        ticks, wanted = arrange(ticks)
-        figures = self._run(ticks, survey(ticks)[0])
+            return self._run(samples, count)
+        samples, wanted = arrange(samples)
+        figures = self._run(samples, survey(samples)[0])
         return {name: None if rows is None else rows[wanted] for name, rows in figures.items()}
 
     def relearn(self, state: State, row: int) -> None:
         """Teach fresh models the raw history of a series."""
         history = state["history"][row : row + 1]
         kept = history.copy()
-        ticks = ticks_of(recent_values(kept[0]), row, kept[0]["step_seconds"])
-        if not len(ticks):
+        samples = samples_of(recent_values(kept[0]), row, kept[0]["step_seconds"])
+        if not len(samples):
             return
-        ticks["weekdays"] = kept["weekdays"]
-        history["steps"] -= ticks["advance"].sum()
+        samples["weekdays"] = kept["weekdays"]
+        history["steps"] -= samples["advance"].sum()
         history["bin_width"] *= -1  # the bins are whole already, and reach further back
-        self.advance(state, ticks)
+        self.advance(state, samples)
         history[:] = kept
         self._review(row)
 
@@ -159,7 +161,7 @@ class Ensemble:
             state["intake"], state["seasons"], state["past"], state["history"], state["issued"],
         )  # fmt: skip
 
-    def _run(self, ticks: Array, count: int) -> dict[str, Any]:
+    def _run(self, samples: Array, count: int) -> dict[str, Any]:
         horizon, cells, work = self._settings.horizon, len(self.cells), self._work
         figures = (
             np.empty((count, horizon)),
@@ -173,9 +175,9 @@ class Ensemble:
         )
         cell_mean = np.empty((count, cells, horizon)) if self._keep_cells else None
         taken = done = 0
-        while taken < len(ticks):
+        while taken < len(samples):
             taken, made, review_due, restart = fill_block(
-                ticks, taken, *self._intake, self._knots,
+                samples, taken, *self._intake, self._knots,
                 work.rows, work.outlook, work.places, work.matured,
             )  # fmt: skip
             if made:
@@ -242,7 +244,9 @@ class Ensemble:
     def _review(self, row: int) -> None:
         intake, seasons, past, history, _ = self._intake
         restated = upheaval.restate(intake[row], past[row], history[row])
-        review = Review(intake[row], seasons[row], past[row], history[row])
+        review = Review(
+            intake[row], seasons[row], past[row], history[row], finished_bins(history[row])
+        )
         if review.run(self._settings.seasons, restated):
             intake[row]["now"]["seen"] = 0
             self._clear(row, [name for name in self.layout if name.startswith(_LEARNERS)])

@@ -10,10 +10,10 @@ from river import time_series
 
 from stream_gnm.core.durations import step_length
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.rows import SAMPLE
 from stream_gnm.core.settings import did_you_mean
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.model_settings import ModelSettings
-from stream_gnm.grid.ticks import TICK
 
 _SERIES, _SCRATCH = "series", "scratch"
 
@@ -53,13 +53,13 @@ class Forecaster(time_series.base.Forecaster):
         self._engine = Engine(horizon=horizon, step=step, **settings)
         self._engine.admit(_SERIES)
         given = self._engine.settings.step
-        self._tick = np.zeros(1, TICK)
-        self._tick["floor"], self._tick["ceiling"] = -math.inf, math.inf
-        self._tick["weekdays"] = given == "weekday"
+        self._sample = np.zeros(1, SAMPLE)
+        self._sample["floor"], self._sample["ceiling"] = -math.inf, math.inf
+        self._sample["weekdays"] = given == "weekday"
         if given:
             days_a_step = 7 / 5 if given == "weekday" else 1
-            self._tick["step_seconds"] = step_length(given).total_seconds() * days_a_step
-        self._value, self._advance = self._tick["value"], self._tick["advance"]
+            self._sample["step_seconds"] = step_length(given).total_seconds() * days_a_step
+        self._value, self._advance = self._sample["value"], self._sample["advance"]
         self._mean: list[float] = []
         self._missed = 0  # steps without a reading since `_mean` was forecast
 
@@ -70,7 +70,7 @@ class Forecaster(time_series.base.Forecaster):
             return
         self._value[0], self._advance[0], self._missed = y, self._missed + 1, 0
         engine = self._engine
-        self._mean = engine.ensemble.advance(engine.table.state, self._tick)["mean"][0].tolist()
+        self._mean = engine.ensemble.advance(engine.table.state, self._sample)["mean"][0].tolist()
 
     def forecast(self, horizon: int, xs: Sequence[Any] | None = None) -> list[float]:
         """The next `horizon` values; zeros before any reading, as river's models give."""
@@ -86,12 +86,12 @@ class Forecaster(time_series.base.Forecaster):
         engine, table = self._engine, self._engine.table
         engine.admit(_SCRATCH)
         table.copy(table.rows[_SERIES], table.rows[_SCRATCH])
-        ticks = self._tick.repeat(len(self._mean))
-        ticks["row"], ticks["advance"] = table.rows[_SCRATCH], 1
+        samples = self._sample.repeat(len(self._mean))
+        samples["row"], samples["advance"] = table.rows[_SCRATCH], 1
         path = list(self._mean)
         while len(path) < steps:
-            ticks["value"] = path[-len(ticks) :]
-            path += engine.ensemble.advance(table.state, ticks)["mean"][-1].tolist()
+            samples["value"] = path[-len(samples) :]
+            path += engine.ensemble.advance(table.state, samples)["mean"][-1].tolist()
         engine.drop([_SCRATCH])
         return path
 

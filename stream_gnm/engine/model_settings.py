@@ -2,22 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
+from stream_gnm.core.limits import MAX_HORIZON, MAX_SEASONS
 from stream_gnm.core.settings import StrictModel
-
-MAX_HORIZON = 1000  # as in cells.contract, which is too slow to import here
-
-
-class PaperGateSettings(StrictModel):
-    """The constants of the `paper` gate."""
-
-    epsilon: PositiveFloat = 0.001
-    """Added to each cell's distance from the median, in the series' own units."""
-    alpha: PositiveFloat = 1.5
-    """The factor on the weight of `lstm`."""
-    priors: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """A prior weight for each cell by name; 1 where none is given."""
+from stream_gnm.gates.settings import PaperGateSettings
 
 
 class ModelSettings(StrictModel):
@@ -37,7 +26,9 @@ class ModelSettings(StrictModel):
     """The constants of the `paper` gate."""
     rmse_window: int = Field(100, ge=1, le=10_000)
     """Steps over which each RMSE is taken."""
-    seasons: tuple[Annotated[float, Field(ge=2, le=1e9)], ...] | None = Field(None, max_length=3)
+    seasons: tuple[Annotated[float, Field(ge=2, le=1e9)], ...] | None = Field(
+        None, max_length=MAX_SEASONS
+    )
     """Periods in steps, whole or not; `[]` for none. Found from the data by default."""
     recurrent_weights: str | None = None
     """A file from `stream-gnm train` to use in place of the shipped weights."""

@@ -5,38 +5,27 @@ import math
 from collections import Counter
 from datetime import timedelta
 from typing import Any, Self
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from stream_gnm.alerts.settings import AlertRule, out_of_reach
 from stream_gnm.core.durations import (
-    Step,
     format_duration,
-    parse_duration,
     parse_step,
     step_length,
 )
 from stream_gnm.core.errors import UserError
-from stream_gnm.core.settings import did_you_mean
-from stream_gnm.engine.model_settings import MAX_HORIZON, ModelSettings
-from stream_gnm.engine.rules import Aggregate, AlertRule, Fill, SeriesRule
-
-MAX_NAME_LENGTH = 4096  # characters, labels included
+from stream_gnm.engine.model_settings import ModelSettings
+from stream_gnm.grid.settings import GridRule, GridSettings
 
 
-class EngineSettings(ModelSettings):
+class SeriesRule(GridRule):
+    """Settings for the series it matches. For each key, the first block that sets it wins."""
+
+
+class EngineSettings(GridSettings, ModelSettings):
     """The models, and how readings reach them."""
 
-    step: Step | None = None
-    """A duration such as `60s`, or `weekday`, `1mo`, `3mo`, `6mo`, `1y`; inferred by default."""
-    aggregate: Aggregate | None = None
-    """How readings in one step are combined: by default `mean`, and `rate` for counters."""
-    fill: Fill = "gap"
-    """What a step without a reading means: `gap` is unknown, `hold` is unchanged."""
-    timezone: str = "UTC"
-    """The zone, such as `Europe/Berlin`, whose clock daily seasons and dates follow."""
-    missing: tuple[float, ...] = ()
-    """Values that stand for no reading, such as `[-9999]`."""
     max_series: int = Field(100_000, ge=1)
     """Readings of new series beyond this many are refused and counted."""
     series: tuple[SeriesRule, ...] = ()
@@ -64,16 +53,6 @@ class EngineSettings(ModelSettings):
             raise ValueError("give each level once")
         return levels
 
-    @field_validator("timezone")
-    @classmethod
-    def _check_timezone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            hint = did_you_mean(name, sorted(available_timezones()))
-            raise ValueError(f"unknown timezone {name!r}{hint}") from None
-        return name
-
     @model_validator(mode="after")
     def _check_alerts(self) -> Self:
         for name, count in Counter(rule.name for rule in self.alerts).items():
@@ -95,19 +74,6 @@ class EngineSettings(ModelSettings):
                 if block.match in ("*", rule.match) and labels_covered:
                     return max(steps)
         return max([*steps, step_length(self.step)]) if self.step else None
-
-
-def out_of_reach(rule: AlertRule, step: timedelta, horizon: int) -> str:
-    """Why a rule cannot see as far as it asks, and what would let it."""
-    within = parse_duration(rule.within)
-    step_needed = timedelta(seconds=math.ceil(within.total_seconds() / horizon))
-    horizon_needed = math.ceil(within / step)
-    return (
-        f"alert {rule.name!r} looks {format_duration(within)} ahead, but {horizon} steps of "
-        f"{format_duration(step)} reach only {format_duration(step * horizon)}; "
-        f'set step = "{format_duration(step_needed)}" for its series'
-        + (f", or horizon = {horizon_needed}" if horizon_needed <= MAX_HORIZON else "")
-    )
 
 
 def engine_settings(**given: Any) -> EngineSettings:

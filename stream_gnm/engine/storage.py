@@ -90,7 +90,7 @@ def _describe(dtype: np.dtype) -> str:
 
 @lru_cache(maxsize=64)
 def _read_description(text: str) -> np.dtype:
-    return descr_to_dtype(ast.literal_eval(text))
+    return descr_to_dtype(ast.literal_eval(text.replace("'ticked'", "'sampled'")))
 
 
 def pack_series(
@@ -113,15 +113,6 @@ def unpack_series(blob: bytes) -> StoredSeries:
         durable[key] = np.ndarray(shape, _read_description(description), rest)
         rest = rest[durable[key].nbytes :]
     return StoredSeries(header["facts"], durable, header["fingerprint"], rest)
-
-
-def copy_by_name(target: np.ndarray, stored: np.ndarray) -> None:
-    """Fill `target` from records of another release. Fields that they lack stay as they are."""
-    if target.dtype == stored.dtype or not target.dtype.names:
-        target[...] = stored
-        return
-    for name in set(target.dtype.names).intersection(stored.dtype.names or ()):
-        copy_by_name(target[name], stored[name])
 
 
 def write_file(path: Path, header: Mapping[str, Any], series: Iterable[bytes]) -> None:

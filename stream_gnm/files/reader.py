@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.core.types import SeriesInfo
-from stream_gnm.engine.settings import MAX_NAME_LENGTH
 from stream_gnm.files import columns as roles
 from stream_gnm.files.columns import Column, listed
 from stream_gnm.files.keys import find_series_columns

@@ -15,7 +15,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_gnm.cells.contract import GLACIAL, MAX_CELLS, MAX_HORIZON, Array, Block, Record
+from stream_gnm.core.limits import MAX_CELLS, MAX_HORIZON
+from stream_gnm.core.rows import GLACIAL, Block
+from stream_gnm.core.types import Array, Record
 from stream_gnm.gates.contract import Gate
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import clip, exp2, f32, log2

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from stream_gnm.cells.contract import Array, Block
+from stream_gnm.core.rows import Block
+from stream_gnm.core.types import Array
 
 
 class Gate(ABC):

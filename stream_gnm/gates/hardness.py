@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stream_gnm.cells.contract import MAX_SEASONS, Array, Record
+from stream_gnm.core.limits import MAX_SEASONS
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
 from stream_gnm.jit.maths import fill
 

@@ -12,7 +12,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from stream_gnm.cells.contract import MAX_HORIZON, MAX_KNOTS, Array, Block, Record
+from stream_gnm.core.limits import MAX_HORIZON, MAX_KNOTS
+from stream_gnm.core.rows import Block
+from stream_gnm.core.types import Array, Record
 from stream_gnm.gates import hardness
 from stream_gnm.gates.hardness import MAIN, SHORT
 from stream_gnm.jit import helper, lean_kernel, scratch

@@ -12,7 +12,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from stream_gnm.cells.contract import Array, Block
+from stream_gnm.core.rows import Block
+from stream_gnm.core.types import Array
 from stream_gnm.gates.contract import Gate
 from stream_gnm.jit import helper, kernel
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stream_gnm.cells.contract import Array, Block, Record
+from stream_gnm.core.rows import Block
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper, lean_kernel, prefetch
 from stream_gnm.jit.maths import coming
 

@@ -1,1 +1,1 @@
-"""The time grid: turns readings as they come into ticks, one for each step of each series."""
+"""The time grid: turns readings as they come into samples, one for each step of each series."""

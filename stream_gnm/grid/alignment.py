@@ -2,15 +2,9 @@
 
 import math
 
-from stream_gnm.grid.calendar import (
-    DAY,
-    HOUR,
-    MONDAY,
-    Record,
-    follow_month_day,
-    is_monthly,
-    slot_time,
-)
+from stream_gnm.core.types import Record
+from stream_gnm.core.units import DAY, HOUR
+from stream_gnm.grid.calendar import MONDAY, follow_month_day, is_monthly, slot_time
 from stream_gnm.grid.memory import EMPTY, recall
 from stream_gnm.jit import helper
 

@@ -2,23 +2,15 @@
 
 from datetime import datetime
 from functools import cache
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from stream_gnm.core.durations import DAY_SECONDS, MONTH_SECONDS
+from stream_gnm.core.types import Record
+from stream_gnm.core.units import DAY, DAY_SECONDS, MONTH, SECOND
 from stream_gnm.jit import helper, kernel
 
-Record = Any  # one element of a structured array, as a kernel sees it
-
-# All times are whole microseconds.
-SECOND = 1_000_000
-HOUR = 3600 * SECOND
-DAY = DAY_SECONDS * SECOND
-WEEK = 7 * DAY
-MONTH = MONTH_SECONDS * SECOND  # a step that is a multiple of this means calendar months
-YEAR = 12 * MONTH
+# Times are whole microseconds. A step that is a multiple of MONTH means calendar months.
 NOT_A_TIME = np.iinfo(np.int64).min
 MONDAY = 4  # as days since 1970, modulo 7
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from stream_gnm.grid.calendar import DAY, HOUR, MONTH, SECOND, Record
+from stream_gnm.core.types import Record
+from stream_gnm.core.units import DAY, HOUR, MONTH, SECOND
 from stream_gnm.grid.records import INTERVALS
 from stream_gnm.jit import helper, scratch
 

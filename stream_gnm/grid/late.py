@@ -1,6 +1,8 @@
 """Readings from before the newest slot, and clocks that change for good."""
 
-from stream_gnm.grid.calendar import DAY, HOUR, WEEK, Record
+from stream_gnm.core.types import Record
+from stream_gnm.core.units import DAY, HOUR, WEEK
+from stream_gnm.grid.calendar import slot_time, to_utc
 from stream_gnm.grid.memory import (
     BETWEEN_LANDMARKS,
     EMPTY,
@@ -17,7 +19,7 @@ from stream_gnm.grid.records import (
     Reason,
     set_aside,
 )
-from stream_gnm.grid.slots import anchor, close_slot, open_slot, write_tick
+from stream_gnm.grid.slots import anchor, close_slot, open_slot, write_sample
 from stream_gnm.jit import helper
 
 RUN = 12  # late readings in a row, at odds with the history, that show a clock was set back
@@ -76,7 +78,7 @@ def change_clock(grid: Record, batch: Batch, advance: int, utc: int, value: floa
 @helper
 def _can_repair(grid: Record, steps: int, is_empty: bool) -> bool:
     """Whether one reading can stand for a whole slot that the models have already passed."""
-    if grid.combine == Combine.RATE or not grid.ticked or not -JUMP_STEPS <= steps <= -grid.owed:
+    if grid.combine == Combine.RATE or not grid.sampled or not -JUMP_STEPS <= steps <= -grid.owed:
         return False
     if is_empty:
         return not (grid.combining and grid.combine == Combine.SUM)
@@ -111,6 +113,7 @@ def take_late(grid: Record, batch: Batch, steps: int, utc: int, value: float) ->
         change_clock(grid, batch, grid.run_length, utc, value)
     elif known >= EMPTY and _can_repair(grid, steps, known == EMPTY):
         remember(grid, slot, mark)
-        write_tick(grid, batch, steps + grid.owed, value)
+        time = to_utc(grid.calendar, batch.zone, slot_time(grid.calendar, steps))
+        write_sample(grid, batch, steps + grid.owed, time, value)
     else:
         set_aside(batch, Reason.DUPLICATE if grid.replaying and known < EMPTY else Reason.LATE)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_gnm.grid.calendar import Record
+from stream_gnm.core.types import Record
 from stream_gnm.grid.records import LANDMARK_SPACING, LANDMARKS, RECENT_SLOTS
 from stream_gnm.jit import helper
 

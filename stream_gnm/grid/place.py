@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from stream_gnm.core.types import Record
+from stream_gnm.core.units import DAY, SECOND, YEAR
 from stream_gnm.grid.alignment import advance_calendar, review_weekends, settle
-from stream_gnm.grid.calendar import DAY, SECOND, YEAR, Record, from_utc, steps_to
+from stream_gnm.grid.calendar import from_utc, steps_to
 from stream_gnm.grid.inference import is_near, review_step
 from stream_gnm.grid.late import RUN, change_clock, is_return, note_departure, take_late
 from stream_gnm.grid.records import JUMP_STEPS, Batch, Combine, Reason, set_aside
@@ -13,7 +15,7 @@ from stream_gnm.grid.slots import anchor, close_slot, join_slot, open_slot, rest
 from stream_gnm.jit import helper, lean_kernel
 
 EARLIEST, LATEST = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND  # the years 1 to 9999
-TICKS_A_READING = 4  # at most: it and the one it confirms may each close a slot and open one
+SAMPLES_A_READING = 4  # at most: it and the one it confirms may each close a slot and open one
 
 
 @helper
@@ -142,11 +144,11 @@ def place(
     missing: np.ndarray,
     zone: np.ndarray,
     cursor: np.ndarray,
-    ticks: np.ndarray,
+    samples: np.ndarray,
     steps: np.ndarray,
 ) -> None:
-    """Turn readings into ticks and steps, which `cursor` counts. Rows below 0 are skipped."""
-    batch = Batch(cursor[0], ticks, steps, zone)
+    """Turn readings into samples and steps, which `cursor` counts. Rows below 0 are skipped."""
+    batch = Batch(cursor[0], samples, steps, zone)
     for source, row in enumerate(rows):
         if row < 0:
             continue
@@ -183,11 +185,11 @@ def close(
     rows: np.ndarray,
     zone: np.ndarray,
     cursor: np.ndarray,
-    ticks: np.ndarray,
+    samples: np.ndarray,
     steps: np.ndarray,
 ) -> None:
-    """End the input of some series: tick their open slots, and give up on unconfirmed jumps."""
-    batch = Batch(cursor[0], ticks, steps, zone)
+    """End the input of some series: sample their open slots, and give up on unconfirmed jumps."""
+    batch = Batch(cursor[0], samples, steps, zone)
     for row in rows:
         batch.cursor.row, batch.cursor.source, batch.cursor.heard = row, -1, grids[row].latest
         close_slot(grids[row], batch)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_gnm.grid.calendar import CALENDAR, Record
+from stream_gnm.core.types import Record
+from stream_gnm.grid.calendar import CALENDAR
 from stream_gnm.jit import helper
 
 JUMP_STEPS = 2000  # a stamp further off than this needs the next reading to confirm it
@@ -55,16 +56,16 @@ GRID = np.dtype(
         ("weight", np.float64),
         ("count", np.int64),
         ("crowded", np.uint8),  # bits: slots that had several readings
-        ("combining", np.bool_),  # a slot is ticked when it closes, and not when it opens
+        ("combining", np.bool_),  # a slot is sampled when it closes, and not when it opens
         ("shares_stamps", np.bool_),  # different values have come under one stamp
         ("repeats_values", np.bool_),  # one value has come under two stamps in a row
         ("sealed", np.bool_),  # history was loaded up to `latest`, and the feed may repeat it
         ("falls", np.uint16),  # bits: readings where a counter fell
         # What the models have been told.
-        ("ticked", np.bool_),
+        ("sampled", np.bool_),
         ("restart", np.bool_),
-        ("owed", np.int64),  # steps from the newest tick to the newest slot
-        ("utc_offset", np.int64),  # at the newest tick
+        ("owed", np.int64),  # steps from the newest sample to the newest slot
+        ("utc_offset", np.int64),  # at the newest sample
         # Where in the step readings fall: a running mean of points on the unit circle.
         ("phase_x", np.float64),
         ("phase_y", np.float64),
@@ -97,7 +98,7 @@ GRID = np.dtype(
     align=True,
 )
 
-# One for each tick that gives a forecast row.
+# One for each sample that gives a forecast row.
 STEP = np.dtype(
     [
         ("row", np.int64),
@@ -119,7 +120,7 @@ CURSOR = np.dtype(
         ("row", np.int64),  # these three are of the reading in hand
         ("source", np.int64),
         ("heard", np.int64),
-        ("ticks", np.int64),  # written so far
+        ("samples", np.int64),  # written so far
         ("steps", np.int64),
         ("set_aside", np.int64, len(Reason)),
     ]
@@ -130,7 +131,7 @@ class Batch(NamedTuple):
     """What every helper needs besides the series' own record."""
 
     cursor: Record
-    ticks: np.ndarray
+    samples: np.ndarray
     steps: np.ndarray
     zone: np.ndarray
 

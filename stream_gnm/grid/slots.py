@@ -1,19 +1,12 @@
-"""Filling slots: combining the readings that share one, and ticking the models."""
+"""Filling slots: combining the readings that share one, and sampling them for the models."""
 
 import math
 
 import numpy as np
 
-from stream_gnm.grid.calendar import (
-    DAY,
-    HOUR,
-    SECOND,
-    Record,
-    from_utc,
-    move_to,
-    to_utc,
-    utc_offset,
-)
+from stream_gnm.core.types import Record
+from stream_gnm.core.units import DAY, HOUR, SECOND
+from stream_gnm.grid.calendar import from_utc, move_to, to_utc, utc_offset
 from stream_gnm.grid.memory import digest, remember, remember_gap
 from stream_gnm.grid.records import Batch, Combine, Reason, count_bits, set_aside
 from stream_gnm.jit import helper
@@ -22,24 +15,25 @@ GAUGE_FALLS = 4  # in 16 readings: more resets than any counter has
 
 
 @helper
-def write_tick(grid: Record, batch: Batch, advance: int, value: float) -> Record:
-    tick = batch.ticks[batch.cursor.ticks]
-    batch.cursor.ticks += 1
-    tick.row = batch.cursor.row
-    tick.advance = advance
-    tick.value = value
-    tick.step_seconds = grid.calendar.step / SECOND * (7 / 5 if grid.calendar.weekdays else 1)
-    tick.clock_shift = 0
-    tick.floor = max(grid.floor, 0.0) if grid.combine == Combine.RATE else grid.floor
-    tick.ceiling = grid.ceiling
-    tick.restart = False
-    tick.held = grid.held
-    tick.weekdays = grid.calendar.weekdays
-    return tick
+def write_sample(grid: Record, batch: Batch, advance: int, time: int, value: float) -> Record:
+    sample = batch.samples[batch.cursor.samples]
+    batch.cursor.samples += 1
+    sample.row = batch.cursor.row
+    sample.time = time
+    sample.advance = advance
+    sample.value = value
+    sample.step_seconds = grid.calendar.step / SECOND * (7 / 5 if grid.calendar.weekdays else 1)
+    sample.clock_shift = 0
+    sample.floor = max(grid.floor, 0.0) if grid.combine == Combine.RATE else grid.floor
+    sample.ceiling = grid.ceiling
+    sample.restart = False
+    sample.held = grid.held
+    sample.weekdays = grid.calendar.weekdays
+    return sample
 
 
 @helper
-def tick_slot(grid: Record, batch: Batch) -> None:
+def sample_slot(grid: Record, batch: Batch) -> None:
     """Tell the models the newest slot's value: as a step the first time, then as a repair."""
     calendar, cursor = grid.calendar, batch.cursor
     is_rate = grid.combine == Combine.RATE
@@ -49,15 +43,15 @@ def tick_slot(grid: Record, batch: Batch) -> None:
     if not math.isfinite(value):
         set_aside(batch, Reason.NOT_FINITE)
         return
-    tick = write_tick(grid, batch, grid.owed if grid.ticked else 1, value)
-    if tick.advance == 0:
+    timestamp = to_utc(calendar, batch.zone, calendar.time)
+    sample = write_sample(grid, batch, grid.owed if grid.sampled else 1, timestamp, value)
+    if sample.advance == 0:
         return
 
-    timestamp = to_utc(calendar, batch.zone, calendar.time)
     offset = utc_offset(batch.zone, timestamp)
-    if offset != grid.utc_offset and grid.ticked and 0 < calendar.step <= HOUR:
-        tick.clock_shift = round((offset - grid.utc_offset) / calendar.step)
-    tick.restart = grid.restart
+    if offset != grid.utc_offset and grid.sampled and 0 < calendar.step <= HOUR:
+        sample.clock_shift = round((offset - grid.utc_offset) / calendar.step)
+    sample.restart = grid.restart
 
     step = batch.steps[cursor.steps]
     cursor.steps += 1
@@ -67,22 +61,22 @@ def tick_slot(grid: Record, batch: Batch) -> None:
     step.step_seconds = calendar.step / SECOND if calendar.step else np.nan
     step.is_rate = is_rate or grid.sent_as_rate
     step.held = grid.held
-    step.advance = grid.owed if grid.ticked else 0
+    step.advance = grid.owed if grid.sampled else 0
     step.calendar = calendar
-    grid.owed, grid.utc_offset, grid.ticked, grid.restart = 0, offset, True, False
+    grid.owed, grid.utc_offset, grid.sampled, grid.restart = 0, offset, True, False
 
 
 @helper
 def close_slot(grid: Record, batch: Batch) -> None:
     if grid.owed:
-        tick_slot(grid, batch)
+        sample_slot(grid, batch)
 
 
 @helper
 def restart(grid: Record) -> None:
-    """Have the next tick void all that the models have learned."""
-    grid.restart = grid.restart or grid.ticked
-    grid.ticked = False
+    """Have the next sample void all that the models have learned."""
+    grid.restart = grid.restart or grid.sampled
+    grid.sampled = False
 
 
 @helper
@@ -147,7 +141,7 @@ def open_slot(
             set_aside(batch, Reason.COUNTER_START)
     grid.latest, grid.latest_value = utc, value
     if not grid.combining:
-        tick_slot(grid, batch)
+        sample_slot(grid, batch)
 
 
 @helper
@@ -174,4 +168,4 @@ def join_slot(grid: Record, batch: Batch, utc: int, value: float) -> None:
         grid.shares_stamps |= utc == grid.latest
         grid.latest, grid.latest_value = utc, value
     if not (grid.combining and grid.owed):
-        tick_slot(grid, batch)
+        sample_slot(grid, batch)

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from stream_gnm.core.durations import step_length
+from stream_gnm.core.rows import SAMPLE
 from stream_gnm.core.types import SeriesInfo
-from stream_gnm.engine.settings import EngineSettings
 from stream_gnm.grid import place
 from stream_gnm.grid.calendar import MONDAY, future_micros, zone_table
 from stream_gnm.grid.records import CURSOR, STEP, Combine, Reason
-from stream_gnm.grid.ticks import TICK
+from stream_gnm.grid.settings import GridSettings
 
 COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")
 _REASONS = [reason.name.lower() for reason in Reason]
 _SAME_QUANTITY = {Combine.MEAN, Combine.LAST, Combine.MAX, Combine.MIN}
 
-Ticks = tuple[np.ndarray, np.ndarray]  # of TICK, and of STEP for those that give a row
+Placed = tuple[np.ndarray, np.ndarray]  # of SAMPLE, and of STEP for those that give a row
 
 
 class Timekeeper:
     """Runs the grids of all series, which the caller stores."""
 
-    def __init__(self, settings: EngineSettings, set_aside: Counter[str]) -> None:
+    def __init__(self, settings: GridSettings, set_aside: Counter[str]) -> None:
         self._settings = settings
         self._set_aside = set_aside
         self._zone = zone_table(settings.timezone)
@@ -67,11 +67,11 @@ class Timekeeper:
 
     def place(
         self, grids: np.ndarray, rows: np.ndarray, micros: np.ndarray, values: np.ndarray
-    ) -> Ticks:
-        room = place.TICKS_A_READING * len(rows)
+    ) -> Placed:
+        room = place.SAMPLES_A_READING * len(rows)
         return self._run(place.place, room, grids, rows, micros, values, self._missing)
 
-    def close(self, grids: np.ndarray) -> Ticks:
+    def close(self, grids: np.ndarray) -> Placed:
         rows = np.flatnonzero((grids["owed"] > 0) | grids["waiting"])
         return self._run(place.close, len(rows), grids, rows)
 
@@ -79,11 +79,11 @@ class Timekeeper:
         micros = future_micros(np.ascontiguousarray(calendars), self._zone, horizon)
         return micros.view("datetime64[us]")
 
-    def _run(self, kernel: Callable[..., None], room: int, *inputs: np.ndarray) -> Ticks:
-        cursor, ticks, steps = np.zeros(1, CURSOR), np.empty(room, TICK), np.empty(room, STEP)
-        kernel(*inputs, self._zone, cursor, ticks, steps)
+    def _run(self, kernel: Callable[..., None], room: int, *inputs: np.ndarray) -> Placed:
+        cursor, samples, steps = np.zeros(1, CURSOR), np.empty(room, SAMPLE), np.empty(room, STEP)
+        kernel(*inputs, self._zone, cursor, samples, steps)
         tally = cursor[0]
         for reason, count in zip(_REASONS, tally["set_aside"].tolist(), strict=True):
             if count:
                 self._set_aside[reason] += count
-        return ticks[: tally["ticks"]], steps[: tally["steps"]]
+        return samples[: tally["samples"]], steps[: tally["steps"]]

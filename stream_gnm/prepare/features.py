@@ -7,18 +7,8 @@ to a linear model, but tell a network what kind of series it is watching.
 
 import numpy as np
 
-from stream_gnm.cells.contract import (
-    CONTEXT,
-    ECHO,
-    FAST,
-    HINTS,
-    LEVELS,
-    LONG_MEDIAN,
-    SEASONAL,
-    SWING,
-    Array,
-    Record,
-)
+from stream_gnm.core.rows import CONTEXT, ECHO, FAST, HINTS, LEVELS, LONG_MEDIAN, SEASONAL, SWING
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper, lean_kernel
 from stream_gnm.jit.maths import clip, f32, inverse
 

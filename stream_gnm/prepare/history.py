@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_gnm.cells.contract import Array, Record
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
 
 RECENT = 2048
@@ -27,13 +27,13 @@ HISTORY = np.dtype(
 
 
 @helper
-def record(history: Record, tick: Record) -> None:
-    for step in range(history.steps, history.steps + min(tick.advance - 1, RECENT)):
+def record(history: Record, sample: Record) -> None:
+    for step in range(history.steps, history.steps + min(sample.advance - 1, RECENT)):
         history.recent[step % RECENT] = np.nan
-    history.steps += tick.advance
-    history.recent[(history.steps - 1) % RECENT] = tick.value
-    history.clock_shift += tick.clock_shift
-    history.step_seconds, history.weekdays = tick.step_seconds, tick.weekdays
+    history.steps += sample.advance
+    history.recent[(history.steps - 1) % RECENT] = sample.value
+    history.clock_shift += sample.clock_shift
+    history.step_seconds, history.weekdays = sample.step_seconds, sample.weekdays
 
 
 @helper

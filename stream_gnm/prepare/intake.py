@@ -1,20 +1,11 @@
-"""The stage before the cells: it turns ticks into the rows of a block."""
+"""The stage before the cells: it turns samples into the rows of a block."""
 
 import numpy as np
 
-from stream_gnm.cells.contract import (
-    ECHO,
-    FAST,
-    GLACIAL,
-    LEVELS,
-    MEMORY,
-    RECENT_MEDIAN,
-    ROW,
-    SEASONAL,
-    SLOW,
-    Array,
-    Record,
-)
+from stream_gnm.core.limits import MEMORY
+from stream_gnm.core.rows import ECHO, FAST, GLACIAL, LEVELS, RECENT_MEDIAN, ROW, SEASONAL, SLOW
+from stream_gnm.core.types import Array, Record
+from stream_gnm.core.units import DAY_SECONDS
 from stream_gnm.jit import helper, lean_kernel, prefetch
 from stream_gnm.jit.maths import clip, inverse, scramble, storable
 from stream_gnm.prepare import history as raw
@@ -83,11 +74,11 @@ def _jump(series: Record, seasons: Array, size: float) -> None:
 
 @helper
 def _pass_time(
-    series: Record, seasons: Array, past: Array, tick: Record, outlook: Array, target: float
+    series: Record, seasons: Array, past: Array, sample: Record, outlook: Array, target: float
 ) -> None:
-    """Bring the seasons and the past up to a tick, filling any gap along the seasonal shape."""
+    """Bring the seasons and the past up to a sample, filling any gap along the seasonal shape."""
     now = series.now
-    missing = tick.advance - 1 + tick.clock_shift if now.number else 0
+    missing = sample.advance - 1 + sample.clock_shift if now.number else 0
     if missing < 0:  # the clocks went back
         dropped = min(-missing, now.known - 1)
         now.end -= dropped
@@ -96,10 +87,10 @@ def _pass_time(
     bridged = max(missing, 0)
     if bridged > LONGEST_BRIDGE:
         longest = max(now.periods[0], now.periods[1], now.periods[2])
-        day = 86400 / tick.step_seconds if tick.step_seconds > 0 else 1.0
+        day = DAY_SECONDS / sample.step_seconds if sample.step_seconds > 0 else 1.0
         now.revision += 1
         bridged = min(int(missing % (longest if longest > 0 else max(day, 1.0)) + 0.5), MEMORY)
-    series.unbroken = series.unbroken + tick.advance if bridged == tick.advance - 1 else 1
+    series.unbroken = series.unbroken + sample.advance if bridged == sample.advance - 1 else 1
     if bridged:
         profiles.turn(seasons, missing + 1)
         profiles.look_ahead(seasons, now.main, now.unit, outlook)
@@ -127,24 +118,24 @@ def _keep_precise(series: Record, seasons: Array, past: Array, unit: float) -> N
 
 @helper
 def _observe(
-    series: Record, seasons: Array, past: Array, history: Record, tick: Record, outlook: Array
+    series: Record, seasons: Array, past: Array, history: Record, sample: Record, outlook: Array
 ) -> None:
     now, screen = series.now, series.screen
-    raw.record(history, tick)
+    raw.record(history, sample)
     run = abs(screen.run)
-    verdict = screening.judge(screen, tick.value, history.steps)
+    verdict = screening.judge(screen, sample.value, history.steps)
     believed = verdict != screening.HELD_BACK
     if screen.believed <= believed:  # nothing has been believed before this reading
         now.end = now.known = 0
-        now.anchor, now.unit, now.value, now.revision = tick.value, 1.0, tick.value, now.number
-        _jump(series, seasons, tick.value - now.adjusted)
-    elif series.move == 0 and believed and tick.value != now.value:
-        _keep_precise(series, seasons, past, abs(tick.value - now.value))
+        now.anchor, now.unit, now.value, now.revision = sample.value, 1.0, sample.value, now.number
+        _jump(series, seasons, sample.value - now.adjusted)
+    elif series.move == 0 and believed and sample.value != now.value:
+        _keep_precise(series, seasons, past, abs(sample.value - now.value))
     elif cleaned.is_adrift(now):
         _keep_precise(series, seasons, past, now.scale)
-    _pass_time(series, seasons, past, tick, outlook, tick.value if believed else now.value)
+    _pass_time(series, seasons, past, sample, outlook, sample.value if believed else now.value)
 
-    value = tick.value if believed else now.adjusted + outlook[SEASONAL, 0]
+    value = sample.value if believed else now.adjusted + outlook[SEASONAL, 0]
     adjusted = value - outlook[SEASONAL, 0]
     cleaned.append(past, now, value)
     if verdict == screening.SHIFTED:
@@ -164,11 +155,12 @@ def _observe(
     if now.number < SEED_READINGS:
         now.seed = scramble(now.seed + int(change * inverse(now.scale) * np.e + 0.3))
 
-    now.series, now.reading, now.advance = tick.row, tick.value, tick.advance
+    now.series, now.reading, now.advance = sample.row, sample.value, sample.advance
     now.position, now.number, now.seen = history.steps - 1, now.number + 1, now.seen + 1
+    now.time = sample.time
     now.clock = now.position + history.clock_shift
     now.low, now.high = min(screen.low, value), max(screen.high, value)
-    now.floor, now.ceiling = tick.floor, tick.ceiling
+    now.floor, now.ceiling = sample.floor, sample.ceiling
     if now.floor == -np.inf and not history.been_negative and not _heading_below_zero(series):
         now.floor = min(0.0, now.ceiling, value)
     if screen.upheaval:
@@ -195,25 +187,25 @@ def _lag_in_reach(now: Record) -> float:
 
 
 @helper
-def _repair(series: Record, past: Array, history: Record, tick: Record) -> None:
-    back = -tick.advance
+def _repair(series: Record, past: Array, history: Record, sample: Record) -> None:
+    back = -sample.advance
     if back < min(history.steps, raw.RECENT):
-        history.recent[(history.steps - 1 - back) % raw.RECENT] = tick.value
-        if back < series.unbroken and not screening.is_wild(series.screen, tick.value):
-            cleaned.rewrite(past, series.now, back, tick.value)
+        history.recent[(history.steps - 1 - back) % raw.RECENT] = sample.value
+        if back < series.unbroken and not screening.is_wild(series.screen, sample.value):
+            cleaned.rewrite(past, series.now, back, sample.value)
 
 
 @helper
-def _disturbs_earlier_rows(series: Record, tick: Record) -> bool:
-    """Whether a tick may move or rewrite the past, which rows already in the block point into."""
+def _disturbs_earlier_rows(series: Record, sample: Record) -> bool:
+    """Whether a sample may move or rewrite the past, which rows already in the block point into."""
     now = series.now
     return (
-        tick.advance <= 0
-        or tick.clock_shift != 0
-        or tick.advance > MEMORY + cleaned.SLACK - now.end
-        or tick.advance > LONGEST_BRIDGE
+        sample.advance <= 0
+        or sample.clock_shift != 0
+        or sample.advance > MEMORY + cleaned.SLACK - now.end
+        or sample.advance > LONGEST_BRIDGE
         or series.screen.run != 0
-        or (series.move == 0 and tick.value != now.value)
+        or (series.move == 0 and sample.value != now.value)
         or now.position >= series.review_at
         or cleaned.is_adrift(now)
     )
@@ -234,7 +226,7 @@ def _find_places(now: Record, issued: Array, knots: Array, places: Array, mature
 
 @helper
 def _fetch(series: Record, seasons: Array, past: Array, history: Record) -> None:
-    """Start on the scattered reads that a series' next tick will need."""
+    """Start on the scattered reads that a series' next sample will need."""
     prefetch(past, series.now.end)
     prefetch(past, series.now.end - int(series.now.lag))
     prefetch(past, series.now.end - int(series.now.lag) + 16)
@@ -249,7 +241,7 @@ def _fetch(series: Record, seasons: Array, past: Array, history: Record) -> None
 
 @lean_kernel
 def fill_block(
-    ticks: Array,
+    samples: Array,
     start: int,
     intake: Array,
     seasons: Array,
@@ -262,37 +254,47 @@ def fill_block(
     places: Array,
     matured: Array,
 ) -> tuple[int, int, bool, int]:
-    """Take ticks until the block must end.
+    """Take samples until the block must end.
 
-    Returns the next tick, the number of rows made, whether any of their series is due a review
+    Returns the next sample, the number of rows made, whether any of their series is due a review
     of its seasons, and a series to clear before going on, or -1.
     """
     made, review_due = 0, False
-    for t in range(start, len(ticks)):
-        tick = ticks[t]
-        series = intake[tick.row]
-        soon, later = ticks[min(t + 1, len(ticks) - 1)].row, ticks[min(t + 2, len(ticks) - 1)].row
-        if soon != tick.row:
+    for t in range(start, len(samples)):
+        sample = samples[t]
+        series = intake[sample.row]
+        soon, later = (
+            samples[min(t + 1, len(samples) - 1)].row,
+            samples[min(t + 2, len(samples) - 1)].row,
+        )
+        if soon != sample.row:
             prefetch(intake, later)
             prefetch(issued, later)
             _fetch(intake[soon], seasons[soon], past[soon], history[soon])
         if made == len(rows):
             return t, made, review_due, -1
-        if tick.restart and series.now.number > 0:
-            return t, made, review_due, tick.row
-        if np.isnan(tick.value):
-            tick.value = series.now.reading
-        if _disturbs_earlier_rows(series, tick):
+        if sample.restart and series.now.number > 0:
+            return t, made, review_due, sample.row
+        if np.isnan(sample.value):
+            sample.value = series.now.reading
+        if _disturbs_earlier_rows(series, sample):
             for i in range(made):
-                if rows[i].series == tick.row:
+                if rows[i].series == sample.row:
                     return t, made, review_due, -1
-        if tick.advance <= 0:
-            _repair(series, past[tick.row], history[tick.row], tick)
+        if sample.advance <= 0:
+            _repair(series, past[sample.row], history[sample.row], sample)
             continue
-        _observe(series, seasons[tick.row], past[tick.row], history[tick.row], tick, outlook[made])
+        _observe(
+            series,
+            seasons[sample.row],
+            past[sample.row],
+            history[sample.row],
+            sample,
+            outlook[made],
+        )
         rows[made] = series.now
         review_due |= series.now.position >= series.review_at
 
-        _find_places(series.now, issued[tick.row], knots, places[made], matured[made])
+        _find_places(series.now, issued[sample.row], knots, places[made], matured[made])
         made += 1
-    return len(ticks), made, review_due, -1
+    return len(samples), made, review_due, -1

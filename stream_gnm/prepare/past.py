@@ -6,7 +6,8 @@ float32 offsets from an anchor, which follows the series so that they stay preci
 
 import numpy as np
 
-from stream_gnm.cells.contract import MEMORY, Array, Record
+from stream_gnm.core.limits import MEMORY
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
 from stream_gnm.jit.maths import fill, storable
 

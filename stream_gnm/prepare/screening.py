@@ -6,7 +6,7 @@ same side, or when such readings come at regular intervals.
 
 import numpy as np
 
-from stream_gnm.cells.contract import Record
+from stream_gnm.core.types import Record
 from stream_gnm.jit import helper
 
 BELIEVED, HELD_BACK, SHIFTED = range(3)

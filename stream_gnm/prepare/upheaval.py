@@ -7,7 +7,7 @@ changes is left alone, since they are then its behaviour.
 
 import numpy as np
 
-from stream_gnm.cells.contract import Array, Record
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit.maths import STORABLE
 from stream_gnm.prepare.history import BINS, recent_values
 from stream_gnm.prepare.screening import CONFIRMATIONS, MARGIN, ODD_RUN

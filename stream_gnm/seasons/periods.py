@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_gnm.cells.contract import MEMORY, Array
+from stream_gnm.core.limits import MEMORY
+from stream_gnm.core.types import Array
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import clip, fill, mean
 

@@ -6,7 +6,9 @@ The outlook uses the coarse shape and the fine detail each as far as it has pred
 
 import numpy as np
 
-from stream_gnm.cells.contract import MAX_SEASONS, SEASONAL, SWING, Array, Record
+from stream_gnm.core.limits import MAX_SEASONS
+from stream_gnm.core.rows import SEASONAL, SWING
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
 from stream_gnm.jit.maths import clip, fill, inverse, storable
 

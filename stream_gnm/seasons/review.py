@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_gnm.cells.contract import MAX_SEASONS, MEMORY, Array, Record
-from stream_gnm.prepare.history import finished_bins
+from stream_gnm.core.limits import MAX_SEASONS, MEMORY
+from stream_gnm.core.types import Array, Record
+from stream_gnm.core.units import DAY_SECONDS
 from stream_gnm.seasons import periods, profiles
 from stream_gnm.seasons.periods import LEAST_CYCLES, SAME_SEASON
 
-DAY = 86400.0
 FIRST_REVIEW = 8
 LONGEST_WAIT = 900
 
@@ -21,16 +21,23 @@ def calendar_periods(step_seconds: float, weekdays: bool) -> list[float]:
         return []
     if weekdays:
         return [5.0, 365.25 * 5 / 7]
-    if step_seconds > 27 * DAY:
-        return [float(round(365.25 * DAY / step_seconds))]
-    spans = [7 * DAY, 365.25 * DAY] if step_seconds >= DAY else [DAY, 7 * DAY]
+    if step_seconds > 27 * DAY_SECONDS:
+        return [float(round(365.25 * DAY_SECONDS / step_seconds))]
+    spans = (
+        [7 * DAY_SECONDS, 365.25 * DAY_SECONDS]
+        if step_seconds >= DAY_SECONDS
+        else [DAY_SECONDS, 7 * DAY_SECONDS]
+    )
     return [span / step_seconds for span in spans]
 
 
 class Review:
     """One look at the seasons of one series."""
 
-    def __init__(self, intake: Record, seasons: Array, past: Array, history: Record) -> None:
+    def __init__(
+        self, intake: Record, seasons: Array, past: Array, history: Record, bins: Array
+    ) -> None:
+        self.bins = bins
         self.intake, self.now, self.seasons, self.history = intake, intake["now"], seasons, history
         end, self.position = int(self.now["end"]), int(self.now["position"])
         self.values = past[end - self.now["known"] : end]
@@ -78,7 +85,7 @@ class Review:
 
     def _bins(self) -> Array:
         """The long history in the units of the past, with its gaps bridged."""
-        bins = finished_bins(self.history).astype(np.float64)
+        bins = self.bins.astype(np.float64)
         present = np.flatnonzero(np.isfinite(bins))
         if len(present) < 2 or self.width <= 0:
             return np.empty(0, np.float32)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_gnm.cells.contract import FAST, SEASONAL, Array, Block, Cell
-from stream_gnm.core.types import Readings
+from stream_gnm.cells.contract import Cell
+from stream_gnm.core.rows import FAST, SEASONAL, Block
+from stream_gnm.core.types import Array, Readings
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.settings import EngineSettings
 

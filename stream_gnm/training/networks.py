@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stream_gnm.cells.contract import CONTEXT, Array
 from stream_gnm.cells.recurrent import (
     COEFFICIENTS,
     HIDDEN,
@@ -16,6 +15,8 @@ from stream_gnm.cells.recurrent import (
     WEIGHTS_FORMAT,
     head_mix,
 )
+from stream_gnm.core.rows import CONTEXT
+from stream_gnm.core.types import Array
 from stream_gnm.training.examples import HORIZONS, Example
 
 BATCH = 24

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from stream_gnm.cells.contract import Array
-from stream_gnm.core.types import Readings
+from stream_gnm.core.types import Array, Readings
 
 DAY = 86400
 START = 11_000 * DAY * 10**6

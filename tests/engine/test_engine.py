@@ -8,8 +8,8 @@ import pytest
 
 from stream_gnm import Engine
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.table import SeriesTable
 from stream_gnm.core.types import Readings, SeriesInfo
-from stream_gnm.engine.table import SeriesTable
 from tests.engine.feeds import assert_same, feed, wave
 from tests.grid.timing import START, at
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from stream_gnm import Engine
+from stream_gnm.core.records import copy_by_name
 from stream_gnm.core.types import Readings, SeriesInfo
 from stream_gnm.engine import storage
 from stream_gnm.engine.storage import CorruptState, NewerState
@@ -91,7 +92,7 @@ def test_records_open_by_field_name():
     )
     new = np.zeros(1, [("c", "f8"), ("added", "i2"), ("in", [("b", "i8"), ("a", "i8")])])
     stored = storage.unpack_series(storage.pack_series({}, {"grid": old}, "", []))
-    storage.copy_by_name(new, stored.durable["grid"])
+    copy_by_name(new, stored.durable["grid"])
     assert new.tolist() == [(4.0, 0, (2, 1))]
 
 

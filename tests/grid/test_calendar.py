@@ -25,7 +25,7 @@ def test_future_times_are_the_calendars(frequency, zone):
         times = dates(frequency, zone, start, 60 if "Y" in frequency else 400 // 2)
         out = on_grid(times, timezone=zone or "UTC")
         assert_future_is(out, times, settled=8 if frequency == "B" else 1)
-        assert (out.ticks["advance"][8:] == 1).all()
+        assert (out.samples["advance"][8:] == 1).all()
 
 
 @pytest.mark.parametrize(("frequency", "step"), [("B", "weekday"), ("ME", "1mo"), ("QS", "3mo")])
@@ -54,24 +54,24 @@ def test_holidays_are_gaps_in_a_weekday_grid():
     times = np.delete(dates("B"), [30, 44, 45])
     out = on_grid(times)
     np.testing.assert_array_equal(out.stamps, times)
-    assert out.ticks["advance"].sum() == 160
-    assert out.ticks["weekdays"][-1]
+    assert out.samples["advance"].sum() == 160
+    assert out.samples["weekdays"][-1]
 
 
 def test_one_weekend_off_does_not_make_a_weekday_grid():
-    assert not on_grid(np.delete(dates("D"), [28, 29])).ticks["weekdays"].any()
+    assert not on_grid(np.delete(dates("D"), [28, 29])).samples["weekdays"].any()
 
 
 def test_a_weekday_grid_takes_up_weekends():
     times = np.r_[dates("B", count=50), dates("D", start="2011-03-14", count=50)]
     out = on_grid(times)
     np.testing.assert_array_equal(out.stamps, times)
-    assert not out.ticks["weekdays"][-1]
+    assert not out.samples["weekdays"][-1]
 
 
 def test_the_models_hear_of_clock_changes():
     times = dates("15min", start="2026-01-01", count=96 * 365)
-    shifts = on_grid(times, timezone="Europe/Berlin").ticks["clock_shift"]
+    shifts = on_grid(times, timezone="Europe/Berlin").samples["clock_shift"]
     assert shifts[shifts != 0].tolist() == [4, -4]
     assert times[shifts != 0].astype("M8[h]").astype(str).tolist() == [
         "2026-03-29T01",

@@ -20,7 +20,7 @@ def test_each_reading_gives_a_row_at_its_own_stamp_and_gaps_give_none(step, phas
     out = on_grid(times, step=step)
     assert out.seconds == times.tolist()
     assert out.sources == list(range(len(times)))
-    assert out.ticks["advance"][[0, 50, 85]].tolist() == [1, 6, 2000]
+    assert out.samples["advance"][[0, 50, 85]].tolist() == [1, 6, 2000]
 
 
 def test_values_that_are_no_readings_are_counted():
@@ -46,7 +46,7 @@ def test_jitter_costs_no_rows(step, phase, jitter):
         out = on_grid(minutes((0, 400)) + phase + scatter, step=step)
         assert out.sources[-350:] == list(range(50, 400))
         assert out.step == 60
-        assert not out.ticks["restart"][30:].any()
+        assert not out.samples["restart"][30:].any()
         if phase == 0 and jitter < 15:
             assert out.seconds[-300:] == minutes((100, 400)).tolist()
 
@@ -55,7 +55,7 @@ def test_jitter_costs_no_rows(step, phase, jitter):
 def test_the_grid_follows_a_drifting_clock(period):
     times = np.arange(5000) * period
     out = on_grid(times, step="60s")
-    assert out.ticks["advance"].tolist() == [1] * 5000
+    assert out.samples["advance"].tolist() == [1] * 5000
     assert np.abs(out.seconds - times).max() < 25
 
 
@@ -85,7 +85,7 @@ def test_a_replay_is_learned_once(overlap, per_step):
     end = 9500 * per_step + 1
     order = np.r_[0:end, end - overlap * per_step : len(times)]
     once, twice = on_grid(times, values, step="1m"), on_grid(times[order], values[order], step="1m")
-    assert twice.ticks.tolist() == once.ticks.tolist()
+    assert twice.samples.tolist() == once.samples.tolist()
     assert sum(twice.set_aside.values()) == overlap * per_step
 
 
@@ -94,7 +94,7 @@ def test_a_long_jump_waits_for_the_next_reading():
     out = on_grid(times)
     assert out.seconds == times.tolist()
     assert out.sources[-3:] == [31, 31, 32]
-    assert out.ticks["advance"][30] == 2001
+    assert out.samples["advance"][30] == 2001
 
 
 @pytest.mark.parametrize("step", ["60s", None])
@@ -105,7 +105,7 @@ def test_a_stray_stamp_does_not_silence_the_series(step, stray, place):
     out = on_grid(np.insert(times, place, stray), step=step)
     assert out.seconds[-100:] == times.tolist()
     assert out.step == 60
-    assert out.ticks["advance"].tolist() == [1] * (100 + (place == 0))
+    assert out.samples["advance"].tolist() == [1] * (100 + (place == 0))
     assert out.set_aside == ({"stray_timestamp": 1} if place else {})
 
 
@@ -115,7 +115,7 @@ def test_a_spell_on_a_wrong_clock_leaves_the_models_in_step(stray):
     times[100:130] += stray
     out = on_grid(times)
     assert out.seconds == times.tolist()
-    assert out.ticks["advance"].tolist() == [1] * 300
+    assert out.samples["advance"].tolist() == [1] * 300
 
 
 @pytest.mark.parametrize(("ahead", "count"), [(1000, 1), (5000, 2)])
@@ -124,7 +124,7 @@ def test_believed_stamps_that_prove_wrong_are_undone_in_phase(ahead, count):
     times[100 : 100 + count] += ahead * 60
     out = on_grid(times)
     assert out.seconds[-85:] == times[-85:].tolist()
-    assert out.ticks["advance"].clip(0).sum() % 1440 == 200
+    assert out.samples["advance"].clip(0).sum() % 1440 == 200
 
 
 @pytest.mark.parametrize(("back", "most_lost"), [(60, 12), (1440, 12), (4000, 130), (10**7, 0)])
@@ -132,7 +132,7 @@ def test_a_clock_set_back_for_good_is_followed(back, most_lost):
     times = minutes((0, 5000), (5000 - back, 5300 - back))
     out = on_grid(times)
     assert out.seconds[-300 + most_lost :] == times[-300 + most_lost :].tolist()
-    assert out.ticks["advance"].clip(0).sum() == 5300
+    assert out.samples["advance"].clip(0).sum() == 5300
     assert len(out.repairs) <= 3
 
 
@@ -182,7 +182,7 @@ def test_a_counter_becomes_a_rate_through_resets_and_gaps():
     out = on_grid([0, 10, 20, 30, 60, 70], [100, 120, 150, 10, 70, 70], name='hits_total{a="b"}')
     assert out.values == [2, 3, 1, 2, 0]
     assert out.steps["is_rate"].all()
-    assert out.ticks["advance"].tolist() == [1, 1, 1, 3, 1]
+    assert out.samples["advance"].tolist() == [1, 1, 1, 3, 1]
     assert out.set_aside == {"counter_start": 1}
 
 
@@ -215,7 +215,9 @@ def test_each_key_comes_from_the_first_block_that_sets_it():
         {"match": "tank", "step": "1s", "fill": "hold", "bounds": [0, 100]},
     ]
     out = on_grid([0], name='tank{site="north"}', info=SeriesInfo({"site": "north"}), series=blocks)
-    assert out.ticks[["step_seconds", "held", "floor", "ceiling"]].tolist() == [(300, True, 0, 100)]
+    assert out.samples[["step_seconds", "held", "floor", "ceiling"]].tolist() == [
+        (300, True, 0, 100)
+    ]
 
 
 def test_a_series_reported_on_change_shows_its_sampling_step():
@@ -225,7 +227,7 @@ def test_a_series_reported_on_change_shows_its_sampling_step():
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_any_mess_gives_sound_ticks_under_any_batching(seed):
+def test_any_mess_gives_sound_samples_under_any_batching(seed):
     random = np.random.default_rng(seed)
     moves = [60, 0, 1, 7, -60, -3000, 4000, 2e5, -2e5, DAY, 31 * DAY, 9 * YEAR, -9 * YEAR]
     times = np.cumsum(random.choice(moves, 400).repeat(random.choice([1, 1, 1, 2, 40], 400)))
@@ -240,12 +242,12 @@ def test_any_mess_gives_sound_ticks_under_any_batching(seed):
     cut = on_grid(
         times, values, flush=True, cuts=np.sort(random.choice(len(times), 50)), **settings
     )
-    assert whole.ticks.tolist() == cut.ticks.tolist()
+    assert whole.samples.tolist() == cut.samples.tolist()
     assert whole.set_aside == cut.set_aside
-    assert np.isfinite(whole.ticks["value"]).all()
-    assert whole.ticks["advance"][0] == 1
-    assert whole.ticks["advance"].min() >= -2000
-    assert (whole.ticks["advance"] > 0).sum() == len(whole.steps)
+    assert np.isfinite(whole.samples["value"]).all()
+    assert whole.samples["advance"][0] == 1
+    assert whole.samples["advance"].min() >= -2000
+    assert (whole.samples["advance"] > 0).sum() == len(whole.steps)
     known = whole.steps["step_seconds"] > 0
     assert (whole.future(1)[known, 0] > whole.stamps[known]).all()
 
@@ -262,3 +264,8 @@ def test_a_sum_skips_a_reading_sent_twice_but_adds_equal_events():
         values[3:].reshape(10, 6).sum(axis=1)
     )
     assert sum(on_grid(times[twice], np.ones(65), **options).values[1:]) == 62
+
+
+def test_samples_carry_the_time_of_their_slot_repairs_included():
+    out = on_grid([0, 60, 180, 240, 121], step="1m")
+    assert out.samples["time"].tolist() == at([0, 60, 180, 240, 120]).view(np.int64).tolist()

@@ -34,18 +34,18 @@ def on_grid(times, values=None, *, name="s", info=None, flush=False, cuts=(), **
     ]
     if flush:
         parts.append(keeper.close(grids))
-    ticks, steps = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    samples, steps = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     stamps = steps["timestamp"].astype("M8[us]")
     return SimpleNamespace(
-        ticks=ticks,
+        samples=samples,
         steps=steps,
         stamps=stamps,
         seconds=((stamps - START) / np.timedelta64(1, "s")).tolist(),
         values=steps["value"].tolist(),
         sources=steps["source"].tolist(),
         step=steps["step_seconds"][-1] if len(steps) else None,
-        repairs=ticks[ticks["advance"] <= 0][["advance", "value"]].tolist(),
-        restarts=int(ticks["restart"].sum()),
+        repairs=samples[samples["advance"] <= 0][["advance", "value"]].tolist(),
+        restarts=int(samples["restart"].sum()),
         set_aside=dict(set_aside),
         future=lambda horizon: keeper.future_times(steps["calendar"], horizon),
     )

@@ -1,52 +1,15 @@
-"""Settings that apply to some series only: `[[series]]` blocks and `[[alerts]]` rules."""
+"""The `[[alerts]]` rules."""
 
+import math
 from datetime import timedelta
-from fnmatch import fnmatchcase
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, FiniteFloat, PositiveFloat, model_validator
 
-from stream_gnm.core.durations import Duration, Step
-from stream_gnm.core.settings import StrictModel
-from stream_gnm.core.types import AlertKind, SeriesInfo
-
-Aggregate = Literal["mean", "sum", "last", "max", "min", "rate"]
-Fill = Literal["gap", "hold"]
-
-
-class Selector(StrictModel):
-    """Chooses series by name and by label."""
-
-    match: str = "*"
-    """A pattern with `*` and `?` for the series' name, with or without its labels."""
-    match_labels: dict[str, str] = Field(default_factory=dict)
-    """A pattern for each label that the series must have."""
-
-    def selects(self, name: str, info: SeriesInfo) -> bool:
-        names = (name, info.metric or name.partition("{")[0])
-        return any(text == self.match or fnmatchcase(text, self.match) for text in names) and all(
-            label in info.labels and fnmatchcase(info.labels[label], pattern)
-            for label, pattern in self.match_labels.items()
-        )
-
-
-class SeriesRule(Selector):
-    """Settings for the series it matches. For each key, the first block that sets it wins."""
-
-    step: Step | None = None
-    """The step of these series."""
-    aggregate: Aggregate | None = None
-    """How their readings in one step are combined."""
-    fill: Fill | None = None
-    """What a step without a reading means."""
-    bounds: tuple[float, float] | None = None
-    """The least and the most that may be forecast, such as `[0, 100]` or `[0, inf]`."""
-
-    @model_validator(mode="after")
-    def _check_bounds(self) -> Self:
-        if self.bounds and not self.bounds[0] < self.bounds[1]:
-            raise ValueError("bounds must be [least, most], in that order")
-        return self
+from stream_gnm.core.durations import Duration, format_duration, parse_duration
+from stream_gnm.core.limits import MAX_HORIZON
+from stream_gnm.core.selector import Selector
+from stream_gnm.core.types import AlertKind
 
 
 class AlertRule(Selector):
@@ -82,3 +45,16 @@ class AlertRule(Selector):
         if self.above is not None and self.below is not None and self.below >= self.above:
             raise ValueError(f"alert {self.name!r} would always fire: `below` is not under `above`")
         return self
+
+
+def out_of_reach(rule: AlertRule, step: timedelta, horizon: int) -> str:
+    """Why a rule cannot see as far as it asks, and what would let it."""
+    within = parse_duration(rule.within)
+    step_needed = timedelta(seconds=math.ceil(within.total_seconds() / horizon))
+    horizon_needed = math.ceil(within / step)
+    return (
+        f"alert {rule.name!r} looks {format_duration(within)} ahead, but {horizon} steps of "
+        f"{format_duration(step)} reach only {format_duration(step * horizon)}; "
+        f'set step = "{format_duration(step_needed)}" for its series'
+        + (f", or horizon = {horizon_needed}" if horizon_needed <= MAX_HORIZON else "")
+    )

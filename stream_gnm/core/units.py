@@ -1,0 +1,12 @@
+"""Units of time. A bare name counts microseconds, as stamps do; any other says its unit."""
+
+DAY_SECONDS = 86_400
+MONTH_SECONDS = 2_629_746  # the mean over the Gregorian cycle
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = DAY_SECONDS * SECOND
+WEEK = 7 * DAY
+MONTH = MONTH_SECONDS * SECOND
+YEAR = 12 * MONTH
