@@ -6,7 +6,8 @@ weighed again by its distance from the newest window, after removing each window
 
 import numpy as np
 
-from stream_gnm.cells.contract import MEMORY, Array, Block, Cell, Record
+from stream_gnm.cells.contract import MEMORY, Array, Block, Record
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
 from stream_gnm.jit.maths import add_scaled, coming, f32, fill
 
@@ -116,7 +117,7 @@ def _step(rows: Array, past: Array, models: Array, out: Array) -> None:
             excess *= 0.9
 
 
-class Analogues(Cell):
+class Analogues(VersionedCell):
     name = "analogues"
     prior = 1.5
 

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_gnm.cells.contract import GLACIAL, SEASONAL, Array, Block, Cell, Record
+from stream_gnm.cells.contract import GLACIAL, SEASONAL, Array, Block, Record
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import add_outer, clip, copy, fill, inverse, solve_ridge
 
@@ -128,11 +129,12 @@ def _step(
             level += d * w
 
 
-class Arima(Cell):
+class Arima(VersionedCell):
     """Fits itself, unless `ar` or `ma` fix the coefficients; the mean is then the first value."""
 
     name = "arima"
     prior = -1.0
+    _options = ("fixed",)
 
     def __init__(self, ar: Sequence[float] = (), ma: Sequence[float] = (), d: int | None = None):
         if len(ar) > P or len(ma) > Q or d not in (None, 0, 1):

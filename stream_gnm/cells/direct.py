@@ -15,9 +15,9 @@ from stream_gnm.cells.contract import (
     TERMS,
     Array,
     Block,
-    Cell,
     Record,
 )
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
 from stream_gnm.jit.maths import (
     add_outer,
@@ -150,7 +150,7 @@ def _step(
         forecast_from_features(row, outlook[i], terms[i], knots, from_context, of_terms, out[i])
 
 
-class Direct(Cell):
+class Direct(VersionedCell):
     name = "direct"
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:

@@ -1,6 +1,7 @@
 """The seasonal naive forecast: the last season again, or the last value where there is none."""
 
-from stream_gnm.cells.contract import ECHO, Array, Block, Cell
+from stream_gnm.cells.contract import ECHO, Array, Block
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import lean_kernel
 from stream_gnm.jit.maths import copy
 
@@ -11,7 +12,7 @@ def _step(rows: Array, outlook: Array, out: Array) -> None:
         copy(out[i], outlook[i, ECHO, 1:])
 
 
-class Echo(Cell):
+class Echo(VersionedCell):
     """Needs no learning, so it carries a series that is young or has just changed."""
 
     name = "echo"

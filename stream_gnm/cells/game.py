@@ -9,7 +9,8 @@ most resembles. One horizon is evolved at a time, so no step pays for them all.
 
 import numpy as np
 
-from stream_gnm.cells.contract import Array, Block, Cell, Record
+from stream_gnm.cells.contract import Array, Block, Record
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import (
     clip,
@@ -208,7 +209,7 @@ def _step(rows: Array, past: Array, schedules: Array, all_networks: Array, out: 
             out[i, h] = row.value + network.size * change
 
 
-class Game(Cell):
+class Game(VersionedCell):
     name = "game"
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:

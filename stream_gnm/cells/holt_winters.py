@@ -11,7 +11,8 @@ profiles have missed, so it is useful from its first lap.
 
 import numpy as np
 
-from stream_gnm.cells.contract import FAST, SEASONAL, Array, Block, Cell, Record
+from stream_gnm.cells.contract import FAST, SEASONAL, Array, Block, Record
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import clip, fill, inverse
 
@@ -108,11 +109,12 @@ def _step(
             path[h] = level + seasonal[h + 1] + model.season[place]
 
 
-class HoltWinters(Cell):
+class HoltWinters(VersionedCell):
     """Level, damped trend and season. Constants that are not given tune themselves."""
 
     name = "holt_winters"
     prior = -1.0
+    _options = ("constants",)
 
     def __init__(
         self, alpha_beta_phi: tuple[float, float, float] | None = None, gamma: float | None = None

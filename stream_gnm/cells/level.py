@@ -1,6 +1,7 @@
 """A robust level: the long moving median of the adjusted series, with the seasons put back."""
 
-from stream_gnm.cells.contract import LONG_MEDIAN, SEASONAL, Array, Block, Cell
+from stream_gnm.cells.contract import LONG_MEDIAN, SEASONAL, Array, Block
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import lean_kernel
 
 
@@ -12,7 +13,7 @@ def _step(rows: Array, outlook: Array, out: Array) -> None:
             path[h] = level + seasonal[h]
 
 
-class Level(Cell):
+class Level(VersionedCell):
     """Hard to beat on bursty series, where most movement is gone a step later."""
 
     name = "level"

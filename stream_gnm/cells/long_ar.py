@@ -6,7 +6,8 @@ the impulse response, ŷ(h) += ψ(h) e, so only the farthest step needs the full
 
 import numpy as np
 
-from stream_gnm.cells.contract import MEMORY, Array, Block, Cell, Record
+from stream_gnm.cells.contract import MEMORY, Array, Block, Record
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
 from stream_gnm.jit.maths import clip, coming, copy, dot, f32, fill, mean, next_refit
 
@@ -99,7 +100,7 @@ def _step(rows: Array, past: Array, models: Array, paths: Array, out: Array) -> 
             out[i, h] = row.anchor + row.unit * (np.float64(centre) + path[h])
 
 
-class LongAutoregression(Cell):
+class LongAutoregression(VersionedCell):
     name = "long_ar"
     prior = 1.0
 

@@ -22,9 +22,9 @@ from stream_gnm.cells.contract import (
     TERMS,
     Array,
     Block,
-    Cell,
     Record,
 )
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.readout import FEATURES as HIDDEN
 from stream_gnm.cells.readout import READOUT, correct, issue, revealed_error
 from stream_gnm.core.errors import UserError
@@ -150,8 +150,9 @@ def _mix_at(knots: bytes) -> Array:
     return head_mix(np.frombuffer(knots, np.int64))
 
 
-class Recurrent(Cell):
+class Recurrent(VersionedCell):
     gates: int
+    _options = ("recurrence", "head")  # the weights themselves, wherever their file lies
 
     def __init__(self, weights: str | Path | None = None, readout_rate: float = 0.03) -> None:
         path = weights or SHIPPED_WEIGHTS
@@ -177,7 +178,7 @@ class Recurrent(Cell):
             self.readout_rate, state["memory"], state["readouts"], out,
         )  # fmt: skip
 
-    def fingerprint(self) -> str:
+    def _in_format_1(self) -> str:
         return self.name + hashlib.sha256(self.recurrence.data).hexdigest()
 
 

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stream_gnm.cells.contract import MEMORY, Array, Block, Cell, Record
+from stream_gnm.cells.contract import MEMORY, Array, Block, Record
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.core.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class _Fitted:
     is_broken: bool = False
 
 
-class RefitCell(Cell):
+class RefitCell(VersionedCell):
     """A cell that is three functions of one series' history, of which only `forecast` is required.
 
     >>> class Drift(RefitCell):
@@ -45,10 +46,11 @@ class RefitCell(Cell):
     refit_every = 256  # steps
     min_history = 16  # steps before the first fit
     standardise = False  # whether to give values less their mean, over their standard deviation
+    _options: tuple[str, ...] = ("window", "refit_every", "min_history", "standardise")
 
     def __init__(self, **options: Any) -> None:
         for key, value in options.items():
-            if key not in ("name", "window", "refit_every", "min_history", "standardise"):
+            if key not in ("name", "version", *RefitCell._options):
                 raise UserError(f"cell {self.name!r} has no option {key!r}")
             setattr(self, key, value)
 
@@ -91,7 +93,7 @@ class RefitCell(Cell):
     def forget(self, series: int) -> None:
         self._models.pop(series, None)
 
-    def fingerprint(self) -> str:
+    def _in_format_1(self) -> str:
         return repr((self.name, self.window, self.refit_every, self.min_history, self.standardise))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -7,7 +7,8 @@ inside the tube teaches nothing, and a larger one teaches no more than a capped 
 
 import numpy as np
 
-from stream_gnm.cells.contract import FAST, GLACIAL, MAX_KNOTS, SEASONAL, Array, Block, Cell, Record
+from stream_gnm.cells.contract import FAST, GLACIAL, MAX_KNOTS, SEASONAL, Array, Block, Record
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.readout import FEATURES, READOUT, correct, issue, revealed_error
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import between_knots, clip, exp2, f32, fill, inverse, push
@@ -85,7 +86,7 @@ def _step(
             path[h] += row.levels[FAST] + seasonal[h + 1]
 
 
-class Svr(Cell):
+class Svr(VersionedCell):
     name = "svr"
     prior = -2.0
 

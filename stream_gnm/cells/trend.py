@@ -7,7 +7,8 @@ shifts a line without tilting it, and is expected again when the line gets back 
 
 import numpy as np
 
-from stream_gnm.cells.contract import SEASONAL, Array, Block, Cell, Record
+from stream_gnm.cells.contract import SEASONAL, Array, Block, Record
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel
 from stream_gnm.jit.maths import clip
 
@@ -66,7 +67,7 @@ def _step(rows: Array, outlook: Array, all_lines: Array, resets: Array, out: Arr
             path[h] = level + seasonal[h]
 
 
-class Trend(Cell):
+class Trend(VersionedCell):
     name = "trend"
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:

@@ -9,6 +9,7 @@ from stream_gnm.cells.adapters.regressor import SklearnCell
 from stream_gnm.cells.adapters.river_cells import RiverForecasterCell, RiverRegressorCell
 from stream_gnm.cells.adapters.statsmodels_cell import StatsmodelsCell
 from stream_gnm.cells.contract import Cell
+from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.core.errors import UserError
 
 
@@ -56,6 +57,8 @@ def _wrap(model: Any, params: dict[str, Any], options: dict[str, Any]) -> Cell:
             if key != "name" and not hasattr(cell, key):
                 raise UserError(f"cell {kind.__name__!r} has no option {key!r}")
             setattr(cell, key, value)
+        if isinstance(cell, VersionedCell):
+            cell._options = (*cell._options, *options.keys() - {"prior"})  # a prior is the gate's
         return cell
     if hasattr(kind, "learn_one") and hasattr(kind, "predict_one"):
         return RiverRegressorCell(built(), **options)

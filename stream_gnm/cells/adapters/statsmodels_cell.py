@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_gnm.cells.contract import Array
+from stream_gnm.cells.fingerprint import in_order
 from stream_gnm.cells.refit import RefitCell
 
 SEASON = "season"  # a parameter with this value is given the series' own season
@@ -16,6 +17,7 @@ class StatsmodelsCell(RefitCell):
     """`model(history, **params).fit(**fit)`, where `model` is a class or a function."""
 
     standardise = True
+    _options = (*RefitCell._options, "fit_params")
 
     def __init__(
         self,
@@ -24,7 +26,7 @@ class StatsmodelsCell(RefitCell):
         fit: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        self.model, self.params, self.fit_params = model, dict(params or {}), dict(fit or {})
+        self.model, self.params, self.fit_params = model, in_order(params), in_order(fit)
         words = [value for value in self.params.values() if isinstance(value, str)]
         needs_positive = self.params.get("use_boxcox") or {"mul", "multiplicative"} & set(words)
         self.standardise = not needs_positive

@@ -8,6 +8,7 @@ import torch
 
 from stream_gnm.cells.adapters.regressor import LagCell
 from stream_gnm.cells.contract import Array
+from stream_gnm.cells.fingerprint import in_order
 
 
 class TorchCell(LagCell):
@@ -23,7 +24,7 @@ class TorchCell(LagCell):
     ) -> None:
         options.setdefault("name", f"torch_{layer.__name__.lower()}")
         super().__init__(layer, **options)
-        self.params = {"hidden_size": 16} | (params or {})
+        self.params = in_order({"hidden_size": 16} | (params or {}))
         self.epochs, self.learning_rate = epochs, learning_rate
 
     def _train(self, features: Array, targets: Array) -> torch.nn.ModuleList:
