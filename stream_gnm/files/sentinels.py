@@ -3,17 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from stream_gnm.core.sentinels import POSSIBLE_SENTINELS
 from stream_gnm.files.scratch import Scratch
 
-_NINES = [
-    float(sign + "9" * digits + decimals)
-    for sign in "-+"
-    for digits in range(2, 9)
-    for decimals in ("", ".9", ".99", ".999", ".9999")
-    if sign == "-" or digits > 2
-]
-_CODES = [*_NINES, -32768.0, -32767.0, 32767.0, 65535.0, -6999.0, -7999.0, -8888.0, -7777.0]
-_IS_CODE = f"value IN (SELECT unnest({_CODES}::VARCHAR[])::DOUBLE)"
+_IS_CODE = f"value IN (SELECT unnest({list(POSSIBLE_SENTINELS)}::VARCHAR[])::DOUBLE)"
 _IS_ROUND = "(value <= -100 AND value % 100 = 0)"
 _ENOUGH_TO_JUDGE = 10  # different real values
 
@@ -41,7 +34,7 @@ class _Suspect:
 
     @property
     def is_plainly_a_code(self) -> bool:
-        if self.value <= -999 and self.value in _CODES:
+        if self.value <= -999 and self.value in POSSIBLE_SENTINELS:
             return True
         if self.lowest is None or self.highest is None or self.variety < _ENOUGH_TO_JUDGE:
             return False

@@ -6,11 +6,11 @@ same side, or when such readings come at regular intervals.
 
 import numpy as np
 
+from stream_gnm.core.sentinels import SENTINELS
 from stream_gnm.core.types import Record
 from stream_gnm.jit import helper
 
 BELIEVED, HELD_BACK, SHIFTED = range(3)
-SENTINELS = (-999.0, -999.9, -9999.0, -9999.9, -99999.0, -32768.0, 9999.0, 99999.0, 65535.0)
 CONFIRMATIONS = 3
 MARGIN = 10.0  # widths of the envelope
 ODD_RUN = 12  # readings of another magnitude, after which a change of unit is considered
