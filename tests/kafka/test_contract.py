@@ -17,16 +17,18 @@ from stream_gnm.kafka.protocols import (
     patiently,
 )
 from stream_gnm.kafka.settings import KafkaSettings
-from tests.kafka.broker import shared_broker
 from tests.kafka.feeds import eventually
 
+CLIENTS = [pytest.param(name, marks=pytest.mark.broker) for name in ("kafka-python", "confluent")]
 
-@pytest.fixture(scope="module", params=["embedded", "kafka-python", "confluent"])
+
+@pytest.fixture(scope="module", params=["embedded", *CLIENTS])
 def cluster(request):
     if request.param == "embedded":
         yield EmbeddedCluster(retention_bytes=None)
         return
-    settings = KafkaSettings(bootstrap=shared_broker().address, kafka_client=request.param)
+    broker = request.getfixturevalue("broker")
+    settings = KafkaSettings(bootstrap=broker.address, kafka_client=request.param)
     with closing(connect(settings)) as connected:
         yield connected
 

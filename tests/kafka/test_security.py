@@ -17,18 +17,15 @@ from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.port import connect
 from stream_gnm.kafka.settings import KafkaSettings, WorkerSettings
 from stream_gnm.kafka.worker import Worker
-from tests.kafka.broker import Broker
 from tests.kafka.feeds import CHEAP, eventually, one_engine, published, send, sensor_messages
 from tests.support import run_cli
 
 PASSWORD, WRONG = "right-s3cret", "wrong-s3cret"
 LOGIN = "org.apache.kafka.common.security.{}LoginModule required{};"
 
-both_clients = pytest.mark.parametrize("client", ["kafka-python", "confluent"])
-
 
 @pytest.fixture(scope="module")
-def secure(tmp_path_factory):
+def secure(own_broker, tmp_path_factory):
     folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")
     trustme.CA().cert_pem.write_to_path(folder / "stranger.pem")
@@ -57,7 +54,7 @@ def secure(tmp_path_factory):
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
     }
-    with Broker(settings) as broker, KafkaAdminClient(bootstrap_servers=broker.address) as root:
+    with own_broker(settings) as broker, KafkaAdminClient(bootstrap_servers=broker.address) as root:
         scram = admin.UserScramCredentialUpsertion("app", "SCRAM-SHA-512", PASSWORD)
         root.alter_user_scram_credentials([scram])
         broker.folder, broker.root = folder, root
@@ -116,7 +113,6 @@ def forecast(secure, name, access):
         eventually(lambda: published(root, f"{name}-out") == expected)
 
 
-@both_clients
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
 def test_sasl_over_tls_with_the_documented_rights(secure, name, client, mechanism, caplog):
     caplog.set_level(logging.DEBUG)
@@ -126,7 +122,6 @@ def test_sasl_over_tls_with_the_documented_rights(secure, name, client, mechanis
     assert PASSWORD not in caplog.text
 
 
-@both_clients
 @pytest.mark.parametrize(
     ("without", "complaint"),
     [
@@ -143,7 +138,6 @@ def test_a_missing_right_is_named(secure, name, client, without, complaint):
         forecast(secure, name, login(secure, client))
 
 
-@both_clients
 @pytest.mark.parametrize("fault", ["scram", "mechanism", "authority", "host name"])
 def test_a_refused_connection_names_its_cause(secure, client, fault):
     changes, complaint = {
@@ -156,7 +150,6 @@ def test_a_refused_connection_names_its_cause(secure, client, fault):
         connect(KafkaSettings(**login(secure, client, **changes)))
 
 
-@both_clients
 def test_a_wrong_password_is_one_line_without_the_secret(secure, client):
     access = login(secure, client, sasl_password=WRONG)
     variables = {f"STREAM_GNM_{key.upper()}": str(value) for key, value in access.items()}

@@ -176,12 +176,11 @@ def test_a_port_in_use_is_one_line():
     ]
 
 
-def test_the_command_on_a_real_broker():
+def test_the_command_on_a_real_broker(broker):
     from stream_gnm.kafka.port import connect
     from stream_gnm.kafka.settings import KafkaSettings
-    from tests.kafka.broker import shared_broker
 
-    bootstrap, address = shared_broker().address, free_address()
+    bootstrap, address = broker.address, free_address()
     flags = ["--bootstrap", bootstrap, "--topic", "served", "--http", address]
     process = subprocess.Popen([*COMMAND, "serve", *flags])
     try:
