@@ -25,12 +25,28 @@ class Unavailable(UserError):
     """A service that the format needs did not answer. The messages may be good: try them again."""
 
 
+class AccessDenied(UserError):
+    """A service that the format needs refuses these credentials, whatever it is asked."""
+
+
+# Any other exception makes the record that raised it unreadable.
+NOT_THE_RECORDS_FAULT = (Unavailable, AccessDenied, ImportError)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Series:
     """A series' full name, and what else is known of it."""
 
     name: str
     info: SeriesInfo | None
+
+    def __post_init__(self) -> None:
+        labels = self.info.labels if self.info else {}
+        try:
+            "".join((self.name, *labels, *labels.values())).encode()
+        except UnicodeEncodeError:  # a lone surrogate, which no output or checkpoint could hold
+            detail = f"the name or a label of {quote(self.name)} is not valid Unicode"
+            raise Unreadable("malformed", detail) from None
 
 
 # The time and the value as the message gives them. A time of None stands for the record's.
@@ -54,8 +70,13 @@ class Format(ABC):
         """Whether a message that another format could not read is likely to be in this one."""
 
 
-_SHORT = Repr()
-_SHORT.maxlevel, _SHORT.maxstring = 1, 60
+class _ShortRepr(Repr):
+    def repr_bytes(self, data: bytes, level: int) -> str:
+        return self.repr_instance(data[: self.maxother], level)
+
+
+_SHORT = _ShortRepr()
+_SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother = 1, 60, 60
 
 
 def quote(value: object) -> str:

@@ -16,14 +16,16 @@ import numpy as np
 
 from stream_gnm.core.types import Readings
 from stream_gnm.formats import FORMATS
-from stream_gnm.formats.contract import Format, Series, Unreadable, quote
+from stream_gnm.formats.confluent import Headers, json_after_prefix, with_prefixes
+from stream_gnm.formats.contract import NOT_THE_RECORDS_FAULT, Format, Series, Unreadable, quote
 from stream_gnm.formats.naming import REMEMBERED
 from stream_gnm.formats.settings import FormatSettings
-from stream_gnm.formats.times import to_micros
+from stream_gnm.formats.times import record_time, to_micros
 from stream_gnm.formats.values import to_number
 
 MAX_READINGS = 50_000  # in one message
 _GUESSES = 20  # unreadable messages that are tried against the other formats
+_GUESS_BYTES = 4096
 
 log = logging.getLogger(__name__)
 
@@ -67,10 +69,12 @@ class Decoder:
         messages: Sequence[bytes | None],
         keys: Sequence[bytes | None] | None = None,
         micros: Sequence[int | None] | None = None,
+        headers: Sequence[Headers | None] | None = None,
     ) -> Decoded:
-        """Read a batch, given each record's value, key and time in microseconds.
+        """Read a batch, given each record's value, key, time in microseconds and headers.
 
-        Raises `Unavailable` when a schema registry does not answer: try the same batch again.
+        Headers matter only if `settings.needs_headers`. No record makes this raise. It raises
+        `Unavailable` when a schema registry does not answer: try the same batch again.
         """
         rows: list[_Row] = []
         rejected = []
@@ -78,36 +82,56 @@ class Decoder:
             messages,
             repeat(None) if keys is None else keys,
             repeat(None) if micros is None else micros,
+            headers if headers is not None and self.settings.needs_headers else repeat(None),
             strict=False,
         )
-        for index, (message, key, record_micros) in enumerate(records):
-            if not message or message.isspace():
-                self.set_aside["empty record"] += 1
-            elif faults := self._read(message, key, record_micros, index, rows):
-                rejected.append(self._reject(index, message, faults))
+        for index, (message, key, record_micros, record_headers) in enumerate(records):
+            try:
+                if record_headers and message is not None:
+                    message, key = with_prefixes(message, key, record_headers)
+                faults = self._read(message, key, record_micros, index, rows)
+            except NOT_THE_RECORDS_FAULT:
+                raise
+            except Unreadable as fault:
+                faults = [fault]
+            except Exception as error:
+                log.debug("Reading a record raised", exc_info=True)
+                faults = [Unreadable("malformed", f"reading it raised {error!r:.100}")]
+            if faults:
+                rejected.append(self._reject(index, message or b"", faults))
         if self._include or self._exclude:
             total, rows = len(rows), [row for row in rows if self._is_wanted(row[0])]
             self.set_aside += Counter(excluded=total - len(rows))
         series, times, values, origins = zip(*rows, strict=True) if rows else ((), (), (), ())
+        names = [one.name for one in series]
+        first = dict(zip(reversed(names), reversed(series), strict=True))
         readings = Readings(
-            [one.name for one in series],
+            names,
             np.array(times, np.int64),
             np.array(values, np.float64),
-            {one.name: one.info for one in reversed(series) if one.info},
+            {name: one.info for name, one in first.items() if one.info},
         )
         return Decoded(readings, np.array(origins, np.int64), rejected)
 
     def _read(
-        self, message: bytes, key: bytes | None, fallback: int | None, index: int, rows: list[_Row]
+        self,
+        message: bytes | None,
+        key: bytes | None,
+        fallback: int | None,
+        index: int,
+        rows: list[_Row],
     ) -> list[Unreadable]:
         """Add a message's readings to `rows`, and return its faults."""
+        if not message or message.isspace():
+            self.set_aside["empty record"] += 1
+            return []
         if len(message) > self.settings.max_input_bytes:
             detail = f"larger than max_input_bytes ({self.settings.max_input_bytes})"
             return [Unreadable("too large", detail)]
         faults: list[Unreadable] = []
         start, room = len(rows), MAX_READINGS
         last_stamp: Any = None
-        micros = fallback
+        stamp_micros = 0
         try:
             for sample in self._format.read(message, key):
                 if (room := room - 1) < 0:
@@ -117,14 +141,14 @@ class Decoder:
                     if isinstance(sample, Unreadable):
                         raise sample
                     series, stamp, value = sample
-                    if stamp is not last_stamp:  # the fields of one point share their time
-                        micros = (
-                            fallback
-                            if stamp is None
-                            else to_micros(stamp, self.settings.timestamp_unit, self._zone)
-                        )
-                        last_stamp = stamp
-                    if micros is None:
+                    if stamp is not None:
+                        if stamp is not last_stamp:  # the fields of one point share their time
+                            unit = self.settings.timestamp_unit
+                            stamp_micros, last_stamp = to_micros(stamp, unit, self._zone), stamp
+                        micros = stamp_micros
+                    elif fallback is not None:
+                        micros = record_time(fallback)
+                    else:
                         raise Unreadable("no time", f"{quote(series.name)} has no timestamp")
                     number = value if type(value) is float else to_number(value)
                     if number is None:
@@ -144,7 +168,7 @@ class Decoder:
 
     def _reject(self, index: int, message: bytes, faults: list[Unreadable]) -> Rejected:
         detail = str(faults[0]) + (f" (and {len(faults) - 1} more)" if len(faults) > 1 else "")
-        if self._guesses_left and not self._format.resembles(message[:4096]):
+        if self._guesses_left and not self._format.resembles(_start_of(message)):
             self._guesses_left -= 1
             if likely := guess_format(message):
                 self._guesses_left, self.likely_format = 0, likely
@@ -157,8 +181,13 @@ class Decoder:
 
 def guess_format(message: bytes) -> str | None:
     """The format that a message is likely to be in. The most particular formats are tried first."""
-    start = message[:4096]
+    start = _start_of(message)
     return next((name for name in reversed(FORMATS) if _format_class(name).resembles(start)), None)
+
+
+def _start_of(message: bytes) -> bytes:
+    start = message[:_GUESS_BYTES]
+    return json_after_prefix(start) or start
 
 
 def _format_class(name: str) -> type[Format]:

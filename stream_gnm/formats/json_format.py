@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from pydantic_core import from_json
 
+from stream_gnm.formats.confluent import json_after_prefix
 from stream_gnm.formats.contract import Format, Sample, Unreadable
 
 Shape = TypeVar("Shape")
@@ -24,6 +25,8 @@ class JsonFormat(Format):
         try:
             document = from_json(message)
         except ValueError as error:
+            if body := json_after_prefix(message):
+                return self.read(body, key)
             if b"}\n{" in message or b"}\r\n{" in message:
                 return self._read_lines(message, key)
             raise _not_json(error) from None

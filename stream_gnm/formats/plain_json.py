@@ -1,8 +1,13 @@
 """JSON of any shape, read through the paths of the `[json]` settings."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
+from pydantic_core import from_json
+
+from stream_gnm.formats import connect
+from stream_gnm.formats.confluent import split_prefix
 from stream_gnm.formats.contract import Sample, Unreadable, quote
 from stream_gnm.formats.json_format import JsonFormat, items_of
 from stream_gnm.formats.naming import NO_LABELS, Labels, as_label, labels_in, series_of
@@ -23,24 +28,61 @@ class Reader(JsonFormat):
         self._has_one_value = len(paths.value) == 1 and not paths.value[0].endswith("*")
         self._tags = _short_names(paths.tags)
         self._not_values = {paths.series, paths.timestamp, *paths.tags}
+        every_path = {*self._not_values, *paths.value, paths.labels, paths.readings or ""}
+        # Paths may instead lead into Kafka Connect's envelope, as in `payload.value`.
+        self._opens_envelopes = connect.MEMBERS.isdisjoint(p.partition(".")[0] for p in every_path)
+        self._last_key: tuple[bytes, Any] = (b"", None)
 
     @staticmethod
     def resembles(message: bytes) -> bool:
-        return message.lstrip().startswith((b"{", b"[")) and b'"series"' in message
+        is_marked = b'"series"' in message or b'"payload"' in message
+        return is_marked and message.lstrip().startswith((b"{", b"["))
 
     def read_document(self, document: Any, key: bytes | None) -> Iterable[Sample | Unreadable]:
         if self._has_default_paths and type(document) is dict and "labels" not in document:
             name = document.get("series")
             if type(name) is str and "value" in document:  # the usual message needs no search
                 return [(series_of(name), document.get("timestamp"), document["value"])]
-        return self._search(document, key)
+        if not (self._opens_envelopes and connect.is_envelope(document)):
+            return self._search(document, key)
+        if document["payload"] is None:
+            self.set_aside["empty record"] += 1
+            return ()
+        return self.read_record(connect.payload_of(document), key)
 
-    def name_in_key(self, key: bytes) -> Any:
-        """The series' name that a record's key holds."""
+    def read_record(self, record: Any, key: bytes | None) -> Iterable[Sample | Unreadable]:
+        """The readings of data that has a schema, and so may be a bare value."""
+        return self.read_document(
+            record if type(record) in (dict, list) else {"value": record}, key
+        )
+
+    def read_key(self, key: bytes) -> Any:
+        """What a record's key holds: text, unless it comes with a schema."""
+        schema_id, body = split_prefix(key)
+        if schema_id is not None or (self._opens_envelopes and key.startswith(b"{")):
+            with suppress(ValueError):
+                document = from_json(body)
+                if connect.is_envelope(document):
+                    return connect.payload_of(document)
+                if schema_id is not None:
+                    return document
         try:
             return key.decode()
         except UnicodeDecodeError:
             raise Unreadable("no series", "no series, and the record's key is not text") from None
+
+    def _name_in_key(self, key: bytes) -> Any:
+        """Read once for all of a record's readings, since a key can be as large as a value."""
+        if key is not self._last_key[0]:
+            try:
+                name = self.read_key(key)
+            except Unreadable as fault:
+                name = fault
+            is_wrapped = type(name) is dict and len(name) == 1
+            self._last_key = key, next(iter(name.values())) if is_wrapped else name
+        if isinstance(name := self._last_key[1], Unreadable):
+            raise Unreadable(name.reason, str(name))
+        return name
 
     def _search(self, document: Any, key: bytes | None) -> Iterator[Sample | Unreadable]:
         path = self._paths.readings
@@ -63,7 +105,7 @@ class Reader(JsonFormat):
             raise Unreadable("no value", f"no {wanted} in {quote(item)}; set [json] value")
         name = _inherit(item, outer, paths.series)
         if name is None:
-            name = paths.name or (self.name_in_key(key) if key else None)
+            name = paths.name or (self._name_in_key(key) if key else None)
         metric = as_label(name)
         tags = self._find_tags(item, outer) if self._tags else NO_LABELS
         if not metric and (tags is NO_LABELS or name is not None):

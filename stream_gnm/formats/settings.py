@@ -60,6 +60,11 @@ class FormatSettings(StrictModel):
     schema_registry_ca: Path | None = None
     """A PEM file of the authorities that sign the registry's certificate, if not the system's."""
 
+    @property
+    def needs_headers(self) -> bool:
+        """Whether the decoder reads records' headers, which may hold their schemas' ids."""
+        return bool(self.schema_registry)
+
     @field_validator("format", "output_format")
     @classmethod
     def _check_format(cls, name: str, info: ValidationInfo) -> str:

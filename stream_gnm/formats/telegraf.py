@@ -24,7 +24,8 @@ class Reader(JsonFormat):
 
     @staticmethod
     def resembles(message: bytes) -> bool:
-        return message.lstrip().startswith((b"{", b"[")) and b'"fields"' in message
+        is_marked = b'"fields"' in message and b'"payload"' not in message  # Connect has both
+        return is_marked and message.lstrip().startswith((b"{", b"["))
 
     def read_document(self, document: Any, key: bytes | None) -> Iterator[Sample | Unreadable]:
         if type(document) is dict:

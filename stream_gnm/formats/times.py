@@ -45,6 +45,14 @@ def to_micros(stamp: Any, unit: str = "auto", zone: tzinfo = UTC) -> int:
     return micros
 
 
+def record_time(micros: int) -> int:
+    """A record's own time, if it can be one. Some producers put nanoseconds in its place."""
+    if not 0 <= micros < _LATEST:
+        detail = f"no timestamp, and the record's time, {quote(micros // 1000)} ms, is out of range"
+        raise Unreadable("bad time", detail)
+    return micros
+
+
 def to_datetime(micros: int) -> datetime:
     """The time in UTC, held within the years that a message can show."""
     return _EPOCH + min(max(int(micros), _EARLIEST), _LATEST) * _MICROSECOND

@@ -4,6 +4,8 @@ from decimal import Decimal
 from math import inf, nan
 from typing import Any
 
+MAX_DECIMAL_BYTES = 512  # of an unscaled decimal, whose digits take quadratic time to find
+
 _WORDS = {"true": 1.0, "false": 0.0, "null": nan, "": nan}
 
 

@@ -111,10 +111,18 @@ class _RegistryHandler(BaseHTTPRequestHandler):
             status, answer = registry.failure
         elif registry.authorization != self.headers.get("Authorization"):
             status, answer = 401, {"error_code": 401, "message": "Unauthorized"}
+        elif path in registry.faults:
+            status, answer = registry.faults[path]
         elif path in registry.entries:
             status, answer = 200, registry.entries[path]
-        else:
+        elif path == "/subjects":
+            status, answer = 200, ["readings-value"]
+        elif path.startswith("/subjects/"):
+            status, answer = 404, {"error_code": 40401, "message": "Subject not found."}
+        elif path.startswith("/schemas/ids/") and int(path.rpartition("/")[2]) < 2**31:
             status, answer = 404, {"error_code": 40403, "message": "Schema not found"}
+        else:  # also an id that is no Java Integer, and a GUID before Confluent Platform 8
+            status, answer = 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
         if status:  # otherwise the connection just drops
             self.send_response(status)
             self.end_headers()
@@ -130,6 +138,7 @@ def mock_registry():
     server = ThreadingHTTPServer(("127.0.0.1", 0), _RegistryHandler)
     server.entries = {"/schemas/ids/1": {"schema": json.dumps(SCHEMA)}}
     server.requests, server.failure, server.authorization = [], None, None
+    server.faults = {}  # the status and the answer, by path
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:

@@ -13,6 +13,7 @@ from stream_gnm.formats import Decoder
 from stream_gnm.formats.decoder import MAX_READINGS, guess_format
 from stream_gnm.formats.naming import MAX_LABELS, MAX_NAME_LENGTH
 from stream_gnm.formats.settings import FormatSettings
+from stream_gnm.formats.times import to_micros
 from tests.formats.decoding import decode, reasons, rows, seeded
 from tests.formats.producers import PRODUCERS, START, influx, plain, prometheus
 
@@ -213,3 +214,46 @@ def test_limits(format, message, reason):
 
 def test_a_name_at_the_limit_is_read():
     assert not decode(plain("x" * MAX_NAME_LENGTH, START, 1)).rejected
+
+
+@pytest.mark.parametrize("micros", [START * 10**12, START * 10**9, 2**63, -1000, -(2**70)])
+def test_an_absurd_record_time_harms_only_readings_that_need_it(micros):
+    bare, stamped = {"series": "a", "value": 1}, plain("b", START, 2)
+    decoded = decode(bare, bare, stamped, micros=[START * 10**6, micros, micros])
+    assert rows(decoded) == [("a", START, 1), ("b", START, 2)]
+    assert reasons(decoded) == [(1, "bad time")]
+
+
+@pytest.mark.parametrize("error", [KeyError, RecursionError, MemoryError, ValueError("a\nb")])
+@pytest.mark.parametrize("producer", PRODUCERS)
+def test_any_exception_rejects_its_record_alone(producer, error, registry, monkeypatch):
+    def fails_on_one(stamp, *how):
+        micros = to_micros(stamp, *how)
+        if micros == (START + 1) * 10**6:
+            raise error
+        return micros
+
+    monkeypatch.setattr("stream_gnm.formats.decoder.to_micros", fails_on_one)
+    format, write = PRODUCERS[producer]
+    messages = [write("a", START + i, 1.0) for i in range(3)]
+    decoded = decode(*messages, format=format, schema_registry=registry.url)
+    assert (decoded.record.tolist(), reasons(decoded)) == ([0, 2], [(1, "malformed")])
+    assert "\n" not in decoded.rejected[0].detail
+
+
+def test_the_first_word_on_a_series_stands_though_it_has_no_labels():
+    """As it does when the two come in separate batches."""
+    reading = {"series": "a", "timestamp": 1, "value": 1}
+    assert decode(reading, reading | {"labels": {"site": "north"}}).readings.info == {}
+
+
+def test_a_key_is_read_once_for_all_its_readings():
+    class Key(bytes):
+        reads = 0
+
+        def decode(self):
+            Key.reads += 1
+            return super().decode()
+
+    decoded = decode(*[[{"value": 1}] * 100] * 2, keys=[Key(b"a"), Key(b"\xff")], micros=[0, 0])
+    assert (len(decoded.readings), reasons(decoded), Key.reads) == (100, [(1, "no series")], 2)
