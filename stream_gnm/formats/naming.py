@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-from stream_gnm.core.labels import label_text
+from stream_gnm.core.labels import TYPE_LABEL, TYPES, label_text, split_name
+from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.core.types import SeriesInfo
 from stream_gnm.formats.contract import Series, Unreadable, quote
 
-MAX_NAME_LENGTH = 2048
 MAX_LABELS = 128
 REMEMBERED = 2**15  # names kept ready; excluded ones count too, at some KiB each
 
@@ -58,9 +58,16 @@ def series_of(
     if sum(map(len, parts)) + len(parts) - 1 + len(tags.text) > MAX_NAME_LENGTH:
         raise _too_long(parts[0])
     metric = "_".join(parts)
+    if "{" in metric or metric[-1].isspace():  # the name may be written with labels of its own
+        bare, written = split_name(metric + tags.text)
+        if bare != metric + tags.text:
+            metric, tags = bare, labels_of(tuple(written.items()))
     if tags is NO_LABELS and labels is NO_LABELS and counter is None:
         return Series(metric, None)
     by_key = labels.by_key | tags.by_key if labels.by_key else tags.by_key
+    if labels.by_key.get(TYPE_LABEL) in TYPES:
+        counter, is_rate = TYPES[labels.by_key[TYPE_LABEL]]
+        del by_key[TYPE_LABEL]
     info = SeriesInfo(by_key, metric if tags.text else None, counter, is_rate)
     return Series(metric + tags.text, info)
 

@@ -9,7 +9,8 @@ import numpy as np
 import orjson
 
 from stream_gnm.core.errors import UserError
-from stream_gnm.core.types import Readings
+from stream_gnm.core.labels import TYPE_LABEL, TYPES, split_name
+from stream_gnm.core.types import Readings, SeriesInfo
 from stream_gnm.kafka.clock import runs
 from stream_gnm.kafka.protocols import BrokerError, Cluster, Message, patiently
 from stream_gnm.kafka.topics import ensure_topic
@@ -47,6 +48,22 @@ def replay(
 
 def _messages(readings: Readings, rows: slice) -> Iterator[Message]:
     times = readings.micros[rows].astype("datetime64[us]").tolist()
-    for name, at, value in zip(readings.series[rows], times, readings.values[rows], strict=True):
+    names = readings.series[rows]
+    labels = {
+        name: _beyond_name(name, readings.info[name]) for name in readings.info.keys() & names
+    }
+    for name, at, value in zip(names, times, readings.values[rows], strict=True):
         message = {"series": name, "timestamp": at, "value": float(value)}
+        if labels.get(name):
+            message["labels"] = labels[name]
         yield name.encode(), orjson.dumps(message, option=orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z)
+
+
+def _beyond_name(name: str, info: SeriesInfo) -> dict[str, str]:
+    """What is known of a series and is not in its name, as a message's `labels`."""
+    in_name = split_name(name)[1] if info.labels else {}
+    labels = {key: value for key, value in info.labels.items() if key not in in_name}
+    for word, kind in TYPES.items():
+        if kind == (info.counter, info.is_rate):
+            labels[TYPE_LABEL] = word
+    return labels

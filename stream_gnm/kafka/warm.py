@@ -4,9 +4,10 @@ import logging
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 
 from stream_gnm.core.errors import UserError
-from stream_gnm.core.types import Readings
+from stream_gnm.core.types import Readings, SeriesInfo
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Decoder
 from stream_gnm.kafka.protocols import BrokerError, Cluster, partitions_of, patiently
@@ -28,9 +29,12 @@ def warm(cluster: Cluster, settings: WorkerSettings, history: Iterable[Readings]
         raise UserError("warm needs the router, which knows each series' partition: unset aligned")
     topic, shape = patiently(lambda: routed_topic(cluster, settings))
 
+    feed = patiently(lambda: _recent_series(cluster, settings))
     engine, counts = Engine.from_settings(settings), Counter[str]()
     for readings in history:
-        engine.ingest(readings)
+        # A table cannot say that a series is a counter, nor hold labels outside its name.
+        said = {name: info for name in set(readings.series) if (info := feed.get(name))}
+        engine.ingest(replace(readings, info={**readings.info, **said}))
         counts.update(readings.series)
     engine.seal()
     if engine.set_aside:
@@ -50,14 +54,15 @@ def warm(cluster: Cluster, settings: WorkerSettings, history: Iterable[Readings]
     finally:
         producer.close()
     log.info("Taught %d series from %d readings", len(names), counts.total())
-    if seen := patiently(lambda: _recent_names(cluster, settings)):
-        warn_of_unseen(set(names) - seen)
+    if feed:
+        warn_of_unseen(set(names) - feed.keys())
 
 
-def _recent_names(cluster: Cluster, settings: WorkerSettings) -> set[str]:
-    """The series that the input topics, if any are given, have named lately."""
+def _recent_series(cluster: Cluster, settings: WorkerSettings) -> dict[str, SeriesInfo | None]:
+    """The series that any input topics have named lately, with what they said of each."""
     partitions = partitions_of(cluster.topics(settings.input))
-    ends, decoder, names = cluster.end_offsets(partitions), Decoder(settings), set[str]()
+    ends, decoder = cluster.end_offsets(partitions), Decoder(settings)
+    series: dict[str, SeriesInfo | None] = {}
     with closing(cluster.reader()) as reader:
         for partition, start in cluster.start_offsets(partitions).items():
             reader.seek(partition, max(start, ends[partition] - _SAMPLED_RECORDS))
@@ -65,5 +70,6 @@ def _recent_names(cluster: Cluster, settings: WorkerSettings) -> set[str]:
             for records in reader.poll(0.1, 10_000).values():
                 _, stamps, keys, values = zip(*records, strict=True)
                 decoded = decoder.decode(values, keys, [stamp * 1000 for stamp in stamps])
-                names.update(decoded.readings.series)
-    return names
+                for name in set(decoded.readings.series):
+                    series[name] = series.get(name) or decoded.readings.info.get(name)
+    return series
