@@ -13,6 +13,7 @@ import numpy as np
 
 from stream_gnm.alerts.watch import Watch
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.labels import Directory
 from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.core.records import copy_by_name
 from stream_gnm.core.table import NO_INFO, SeriesTable
@@ -69,6 +70,7 @@ class Engine:
         self.cells = self.ensemble.cells
         own = {"grid": GRID, "episodes": Watch.layout(settings.alerts)}
         self.table = SeriesTable(own | self.ensemble.layout)
+        self._directory = Directory(self.table.rows)
         self._timekeeper = Timekeeper(settings, self.set_aside)
         self._watch = Watch(
             settings.alerts, settings.horizon, settings.rmse_window, self.table, data_clock
@@ -78,7 +80,7 @@ class Engine:
         return len(self.table.rows)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.table.rows
+        return isinstance(name, str) and self._directory.name_for(name) in self.table.rows
 
     def names(self) -> list[str]:
         return list(self.table.rows)
@@ -99,7 +101,10 @@ class Engine:
         if not len(rows) == len(readings.micros) == len(readings.values):
             raise ValueError("readings need a name, a time and a value each")
         if len(rows) and rows.min() < 0:
-            rows = self._admit_from(readings, rows, admit_new)
+            readings = self._directory.respell(readings)
+            rows = self._admit_from(readings, self.table.find(readings.series), admit_new)
+        for name, info in self._directory.first_words(readings).items():
+            self._describe(name, info)
         # Copies, since another type or layout would have the kernel compiled again.
         micros = np.array(readings.micros, np.int64)
         values = np.array(readings.values, np.float64)
@@ -148,14 +153,18 @@ class Engine:
 
     def admit(self, name: str, info: SeriesInfo | None = None, force: bool = False) -> bool:
         """Make sure that a series exists, if its name is valid and there is room, or by `force`."""
-        if name not in self:
+        if name not in self.table.rows:
             if not _is_valid(name) or (len(self) >= self.settings.max_series and not force):
                 return False
-            info = info or NO_INFO
-            row = self.table.add(str(name), info)
-            self._timekeeper.configure(self.table.state["grid"][row], name, info)
-            self._watch.configure(row)
+            self.table.add(str(name), NO_INFO)
+            self._describe(name, self._directory.enter(name, info))
         return True
+
+    def _describe(self, name: str, info: SeriesInfo) -> None:
+        row = self.table.rows[name]
+        self.table.info[row] = info
+        self._timekeeper.configure(self.table.state["grid"][row], name, info)
+        self._watch.configure(row)
 
     def _admit_from(self, readings: Readings, rows: np.ndarray, admit_new: bool) -> np.ndarray:
         unknown = Counter(readings.series[index] for index in np.flatnonzero(rows < 0).tolist())
@@ -179,11 +188,12 @@ class Engine:
     def drop(self, names: Iterable[str]) -> list[Alert]:
         """Forget series, and resolve whatever alerts of theirs are firing."""
         resolved = []
-        for name in [names] if isinstance(names, str) else list(names):
+        for name in map(self._directory.name_for, [names] if isinstance(names, str) else [*names]):
             if (row := self.table.rows.get(name)) is not None:
                 resolved += self._watch.forget(row)
                 self.ensemble.forget(row)
                 self.table.remove(name)
+                self._directory.leave(name)
         return resolved
 
     def idle_limit_seconds(self, name: str) -> float:
@@ -212,6 +222,7 @@ class Engine:
 
     def export(self, name: str) -> bytes:
         """All that is known of one series, for `restore`."""
+        name = self._directory.name_for(name)
         table, row = self.table, self.table.rows[name]
         info = table.info[row]
         source = {field.name: getattr(info, field.name) for field in fields(info)}
@@ -226,9 +237,10 @@ class Engine:
         self._adopt(name, storage.unpack_series(blob))
 
     def _adopt(self, name: str, stored: storage.StoredSeries) -> None:
-        self.drop([name])
+        self.drop(self.table.rows.keys() & {name})  # and no other spelling of it
         table, info = self.table, SeriesInfo(**stored.facts["info"])
-        row = table.add(name, NO_INFO if info == NO_INFO else info)
+        info = self._directory.enter(name, info, is_stored=True)
+        row = table.add(name, info)
         for key in ("grid", "history"):
             copy_by_name(table.state[key][row : row + 1], stored.durable[key])
         self._timekeeper.configure(table.state["grid"][row], name, info)
