@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from itertools import chain
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.formats.line_grammar import PointJoiner
 
 _PREFIX = 4
+_LONGEST_WAIT = 2**16  # bytes of a point over several lines: InfluxDB's limit for a string
 
 
 def split_stream(chunks: Iterator[bytes], limit: int) -> Iterator[list[bytes]]:
     """The messages that each chunk completes. A line is cut soon after it passes `limit` bytes.
 
     Messages are lines unless the stream starts with a zero byte, as no text does. Then each follows
-    its length in four big-endian bytes.
+    its length in four big-endian bytes. A point of line protocol is one message, however many lines
+    its strings span.
     """
     first = next(chunks, b"")
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -21,7 +24,15 @@ def split_stream(chunks: Iterator[bytes], limit: int) -> Iterator[list[bytes]]:
     if first.startswith(b"\x1f\x8b"):
         raise UserError("the input is compressed; pass it through zcat")
     chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
-    return _split_by_length(chunks) if first.startswith(b"\0") else _split_lines(chunks, limit)
+    if first.startswith(b"\0"):
+        return _split_by_length(chunks)
+    return _join_points(_split_lines(chunks, limit), min(limit, _LONGEST_WAIT))
+
+
+def _join_points(batches: Iterator[list[bytes]], limit: int) -> Iterator[list[bytes]]:
+    joiner = PointJoiner(limit)
+    yield from map(joiner.join, batches)
+    yield joiner.flush()
 
 
 def _split_lines(chunks: Iterator[bytes], limit: int) -> Iterator[list[bytes]]:

@@ -3,27 +3,19 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from io import BytesIO
 
-from stream_gnm.formats.contract import Format, Sample, Series, Unreadable, quote
+from stream_gnm.formats.contract import Format, Sample, Unreadable, quote
+from stream_gnm.formats.line_grammar import FIELD, POINT, PointJoiner
 from stream_gnm.formats.naming import (
     MAX_LABELS,
     MAX_NAME_LENGTH,
     REMEMBERED,
     Labels,
     labels_of,
-    series_of,
 )
+from stream_gnm.formats.scraped import namer_of
 from stream_gnm.formats.values import is_reading
 
-# As in InfluxDB, a backslash escapes a delimiter right after it and is itself anywhere else.
-# The quantifiers are possessive, so a match never backtracks and takes linear time.
-_KEY = r"(?:[^ ,=\\]++|\\[ ,=]?+)++"
-_VALUE = r'"(?:[^"\\]++|\\.)*+"|[^ ,"]++'
-FIELD = re.compile(f"({_KEY})=({_VALUE})")
-_HEAD = r"(?:[^ \\]++|\\ ?+)++"
-_FIELDS = rf"(?:{_KEY}=(?:{_VALUE})(?:,(?! |$)|(?= |$)))++"
-_LINE = re.compile(rf"({_HEAD}) ++({_FIELDS})(?: ++(-?[0-9]{{1,19}}+))?+")
 _COMMA, _EQUALS = re.compile(r"(?<!\\),"), re.compile(r"(?<!\\)=")
 _ESCAPE = re.compile(r"\\([ ,=])")
 _BOOLEANS = dict.fromkeys(["t", "T", "true", "True", "TRUE"], 1.0)
@@ -38,15 +30,20 @@ class Reader(Format):
         return re.match(rb"(#.*\n)*+\s*+[\w/-](\\ |[^ \n])*+ [^ =\n]++=[^ \n]", message) is not None
 
     def read(self, message: bytes, key: bytes | None) -> Iterator[Sample | Unreadable]:
-        for raw in BytesIO(message):
+        lines = message.rstrip().split(b"\n")
+        if len(lines) > 1:
+            joiner = PointJoiner(len(message))
+            lines = joiner.join(lines) + joiner.flush()
+        for raw in lines:
             line = raw.strip()
             if not line or line.startswith(b"#"):
                 continue
             try:
                 head, fields, stamp = split_line(line)
                 measurement, tags = _parse_head(head)
-                for match in FIELD.finditer(fields):
-                    field, text = match.groups()
+                pairs = FIELD.findall(fields)
+                series_of_field = namer_of(dict(pairs))
+                for field, text in pairs:
                     if text[0] != '"':
                         value = _BOOLEANS.get(
                             text, text[:-1] if text[-1] in "iu" and len(text) > 1 else text
@@ -59,15 +56,10 @@ class Reader(Format):
                 yield fault
 
 
-def series_of_field(measurement: str, tags: Labels, field: str) -> Series:
-    """Telegraf's Prometheus input marks a counter by calling its field `counter`."""
-    return series_of(measurement, tags, field, True if field == "counter" else None)
-
-
 def split_line(line: bytes) -> tuple[str, str, int | None]:
     """A line's measurement with its tags, its fields, and its time."""
     try:
-        match = _LINE.fullmatch(line.decode())
+        match = POINT.fullmatch(line.decode())
     except UnicodeDecodeError:
         raise Unreadable("malformed", f"not UTF-8: {quote(line[:60])}") from None
     if not match:

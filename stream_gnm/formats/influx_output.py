@@ -8,7 +8,8 @@ import numpy as np
 
 from stream_gnm.core.types import Forecasts
 from stream_gnm.formats.columns import items, level_name
-from stream_gnm.formats.influx import FIELD, split_head, split_line, unescape
+from stream_gnm.formats.influx import split_head, split_line, unescape
+from stream_gnm.formats.line_grammar import FIELD
 from stream_gnm.formats.messages import ForecastMessage
 from stream_gnm.formats.naming import REMEMBERED, Pairs
 from stream_gnm.formats.times import to_datetime

@@ -42,6 +42,9 @@ class Reader(JsonFormat):
         return _walk(request)
 
     def read_document(self, document: Any, key: bytes | None) -> Iterable[Sample | Unreadable]:
+        if document == {}:  # protobuf's JSON leaves out an empty list
+            self.set_aside["empty record"] += 1
+            return ()
         return _walk(as_shape(document, MetricsData))
 
 

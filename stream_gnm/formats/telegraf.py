@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from stream_gnm.formats.contract import Sample, Unreadable
-from stream_gnm.formats.influx import series_of_field
 from stream_gnm.formats.json_format import JsonFormat, as_shape, items_of
 from stream_gnm.formats.naming import labels_in
+from stream_gnm.formats.scraped import namer_of
 from stream_gnm.formats.values import is_reading
 
 
@@ -34,6 +34,7 @@ class Reader(JsonFormat):
             try:
                 metric = as_shape(item, _Metric)
                 tags = labels_in(metric.tags or {})
+                series_of_field = namer_of(metric.fields)
                 for field, value in metric.fields.items():
                     if type(value) is float or value is None or is_reading(value):
                         yield series_of_field(metric.name, tags, field), metric.timestamp, value

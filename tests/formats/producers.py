@@ -8,11 +8,14 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fastavro
+import numpy as np
 from google.protobuf import json_format
 from influxdb_client import Point
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
     ExportMetricsServiceRequest,
 )
+
+from stream_gnm.core.types import Forecasts, SeriesInfo
 
 START = 1_798_884_000  # 2027-01-02T10:00:00Z
 
@@ -100,6 +103,37 @@ def as_stream(producer, messages):
     if producer in ("avro", "otlp-protobuf"):
         return b"".join(len(message).to_bytes(4) + message for message in messages)
     return b"".join(message + b"\n" for message in messages)
+
+
+def forecasts(names, cells=("arima", "50% odd, name"), levels=(80.0, 99.5), horizon=4):
+    generator, n = np.random.default_rng(0), len(names)
+
+    def figures(*shape):
+        return generator.normal(size=(n, *shape)) * 10.0 ** generator.integers(-12, 16, (n, *shape))
+
+    return Forecasts(
+        cells=cells,
+        levels=levels,
+        scored_horizons=(1, 2, 4),
+        series=np.array(names, object),
+        timestamp=np.full(n, START * 10**6, "datetime64[us]"),
+        source=np.arange(n),
+        value=figures(),
+        step_seconds=np.full(n, 60.0),
+        is_rate=np.arange(n) % 2 == 1,
+        info=[SeriesInfo({"site": name, "series": "own"}, "m") for name in names],
+        mean=figures(horizon),
+        lower=figures(len(levels), horizon),
+        upper=figures(len(levels), horizon),
+        weights=figures(len(cells)).astype(np.float32),
+        rmse=figures(),
+        naive_rmse=figures(),
+        cell_rmse=figures(len(cells)),
+        horizon_rmse=figures(3),
+        anomaly_score=figures(),
+        seasons=np.resize([[12.42, 1440, 0], [0, 0, 0], [10, 100, 10080]], (n, 3)),
+        cell_mean=None,
+    )
 
 
 class _RegistryHandler(BaseHTTPRequestHandler):

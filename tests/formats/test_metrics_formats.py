@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from influxdb_client import Point
 
 from tests.formats.decoding import decode, reasons, rows, seeded
-from tests.formats.producers import START, as_otlp_json, otlp_request
+from tests.formats.producers import START, as_otlp_json, otlp_request, prometheus
 
 NANOS = START * 10**9
 
@@ -49,7 +49,7 @@ def test_a_bad_line_costs_no_other(line):
 
 
 @seeded
-@given(note=st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\n")))
+@given(note=st.text(st.characters(exclude_categories=["Cs"])) | st.text('\n\r"\\ ,=#a1'))
 def test_no_string_field_disturbs_the_numbers_beside_it(note):
     point = Point("m").field("a", 1).field("b", f"x{note}").field("c", 2.5).time(NANOS)
     assert rows(decode(point.to_line_protocol(), format="influx")) == [
@@ -69,9 +69,65 @@ def test_telegraf_single_and_batched_agree_with_its_line_protocol():
     assert (rows(batch), reasons(batch)) == (expected * 2, [(0, "malformed")])
 
 
-def test_a_counter_scraped_by_telegraf_is_marked():
-    info = decode(f"http_total counter=5 {NANOS}", format="influx").readings.info
-    assert info["http_total_counter"].counter
+def test_a_point_may_span_lines_and_its_text_is_never_read_as_points():
+    note = 'failed:\r\n\n# not a comment\nfake v=9 1\nsaid "no" \\\n'
+    point = Point("m").field("a", note).field("b", 2).field("c", note).time(NANOS)
+    message = f"first v=1 {NANOS}\n{point.to_line_protocol()}\nlast v=3 {NANOS}\n"
+    decoded = decode(message, format="influx")
+    assert rows(decoded) == [("first_v", START, 1), ("m_b", START, 2), ("last_v", START, 3)]
+    assert not decoded.rejected
+
+
+def test_a_line_cut_short_in_a_string_costs_no_later_point():
+    decoded = decode('cut s="ab\na v=1 1\nb s="x\ny",v=2 1\nc s="z",v=3 1', format="influx")
+    assert (decoded.readings.series, reasons(decoded)) == (
+        ["a_v", "b_v", "c_v"],
+        [(0, "malformed")],
+    )
+
+
+@pytest.fixture(params=["influx", "telegraf"])
+def read_point(request):
+    def read(fields):
+        point = {"measurement": "m", "tags": {"job": "a"}, "fields": fields, "time": NANOS}
+        metric = {"name": "m", "tags": {"job": "a"}, "fields": fields, "timestamp": START}
+        line = Point.from_dict(point).to_line_protocol()
+        readings = decode(line if request.param == "influx" else metric, format=request.param)
+        return {name: info.counter for name, info in readings.readings.info.items()}
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("fields", "samples"),
+    [
+        (["counter"], [("m", {}, True)]),
+        (["gauge"], [("m", {}, False)]),
+        (["value"], [("m", {}, None)]),
+        (
+            ["0", "0.99", "count", "sum"],
+            [("m", {"quantile": "0"}, False), ("m", {"quantile": "0.99"}, False)],
+        ),
+        (
+            ["0.5", "+Inf", "count", "sum"],
+            [("m_bucket", {"le": "0.5"}, True), ("m_bucket", {"le": "+Inf"}, True)],
+        ),
+        (["1e+06", "count", "sum"], [("m_bucket", {"le": "1e+06"}, True)]),
+    ],
+)
+def test_what_telegraf_scrapes_keeps_the_names_that_prometheus_gives(read_point, fields, samples):
+    if "count" in fields:
+        samples = [*samples, ("m_count", {}, None), ("m_sum", {}, None)]
+    messages = [prometheus(name, START, 1.0, job="a", **labels) for name, labels, _ in samples]
+    names = decode(*messages, format="prometheus").readings.series
+    expected = {name: sample[2] for name, sample in zip(names, samples, strict=True)}
+    assert read_point(dict.fromkeys(fields, 1.0)) == expected
+
+
+@pytest.mark.parametrize("fields", [["counter", "gauge"], ["count", "sum", "max", "90"], ["90"]])
+def test_other_points_keep_a_name_for_each_field(read_point, fields):
+    found = read_point(dict.fromkeys(fields, 1.0))
+    assert found == {f'm_{field}{{job="a"}}': field == "counter" or None for field in fields}
 
 
 def test_a_stale_prometheus_sample_is_no_fault():
@@ -139,3 +195,19 @@ def test_an_otlp_point_without_a_value_is_not_zero(read_otlp, value, flags):
     export = otlp_request("m", START, value)
     export.resource_metrics[0].scope_metrics[0].metrics[0].gauge.data_points[0].flags = flags
     assert math.isnan(read_otlp(export)["m"][0])
+
+
+def test_an_empty_otlp_request_is_no_fault_and_other_json_is():
+    empty = as_otlp_json(type(otlp_request("m", START, 1.0))())
+    assert (empty, reasons(decode(empty, {"a": 1}, format="otlp"))) == (b"{}", [(1, "malformed")])
+
+
+def test_an_omitted_delta_interval_is_a_gap_and_does_not_dilute_the_next_rate():
+    """OpenTelemetry's data model leaves a stream undefined where no point covers it."""
+    export = otlp_request("m", START, 0.0)
+    data = export.resource_metrics[0].scope_metrics[0].metrics[0].sum
+    data.is_monotonic, data.aggregation_temporality = True, 1
+    for end in NANOS, NANOS + 60 * 10**9:
+        data.data_points.add(as_int=20, start_time_unix_nano=end - 10**10, time_unix_nano=end)
+    found = rows(decode(export.SerializeToString(), format="otlp"))
+    assert found == [("m", START, 2), ("m", START + 60, 2)]

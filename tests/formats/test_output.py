@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_gnm.core.types import Alert, Forecasts, SeriesInfo
+from stream_gnm.core.types import Alert
 from stream_gnm.formats import (
     AlertMessage,
     Encoder,
@@ -21,40 +21,9 @@ from stream_gnm.formats import (
 from stream_gnm.formats.messages import json_schema
 from stream_gnm.formats.settings import FormatSettings
 from tests.formats.decoding import decode, seeded
-from tests.formats.producers import START
+from tests.formats.producers import START, forecasts
 
 AWKWARD = ['a"b', "a\nb", "a,b c=d", "=1+1", "C:\\", "a\\,b", "%b%s", "],[", "<b>é</b>", "\x00\r"]
-
-
-def forecasts(names, cells=("arima", "50% odd, name"), levels=(80.0, 99.5), horizon=4):
-    generator, n = np.random.default_rng(0), len(names)
-
-    def figures(*shape):
-        return generator.normal(size=(n, *shape)) * 10.0 ** generator.integers(-12, 16, (n, *shape))
-
-    return Forecasts(
-        cells=cells,
-        levels=levels,
-        scored_horizons=(1, 2, 4),
-        series=np.array(names, object),
-        timestamp=np.full(n, START * 10**6, "datetime64[us]"),
-        source=np.arange(n),
-        value=figures(),
-        step_seconds=np.full(n, 60.0),
-        is_rate=np.arange(n) % 2 == 1,
-        info=[SeriesInfo({"site": name, "series": "own"}, "m") for name in names],
-        mean=figures(horizon),
-        lower=figures(len(levels), horizon),
-        upper=figures(len(levels), horizon),
-        weights=figures(len(cells)).astype(np.float32),
-        rmse=figures(),
-        naive_rmse=figures(),
-        cell_rmse=figures(len(cells)),
-        horizon_rmse=figures(3),
-        anomaly_score=figures(),
-        seasons=np.resize([[12.42, 1440, 0], [0, 0, 0], [10, 100, 10080]], (n, 3)),
-        cell_mean=None,
-    )
 
 
 def encode(out, output_format="json", rows=slice(None)):
