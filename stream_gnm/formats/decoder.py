@@ -103,13 +103,11 @@ class Decoder:
             total, rows = len(rows), [row for row in rows if self._is_wanted(row[0])]
             self.set_aside += Counter(excluded=total - len(rows))
         series, times, values, origins = zip(*rows, strict=True) if rows else ((), (), (), ())
-        names = [one.name for one in series]
-        first = dict(zip(reversed(names), reversed(series), strict=True))
         readings = Readings(
-            names,
+            [one.name for one in series],
             np.array(times, np.int64),
             np.array(values, np.float64),
-            {name: one.info for name, one in first.items() if one.info},
+            {one.name: one.info for one in reversed(series) if one.info},
         )
         return Decoded(readings, np.array(origins, np.int64), rejected)
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.formats.contract import Format, Sample, Unreadable, quote
 from stream_gnm.formats.line_grammar import FIELD, POINT, PointJoiner
 from stream_gnm.formats.naming import (
     MAX_LABELS,
-    MAX_NAME_LENGTH,
     REMEMBERED,
     Labels,
     labels_of,

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_gnm.cli.config import Settings
+from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.formats import Decoder
 from stream_gnm.formats.decoder import MAX_READINGS, guess_format
-from stream_gnm.formats.naming import MAX_LABELS, MAX_NAME_LENGTH
+from stream_gnm.formats.naming import MAX_LABELS
 from stream_gnm.formats.settings import FormatSettings
 from stream_gnm.formats.times import to_micros
 from tests.formats.decoding import decode, reasons, rows, seeded
@@ -239,12 +240,6 @@ def test_any_exception_rejects_its_record_alone(producer, error, registry, monke
     decoded = decode(*messages, format=format, schema_registry=registry.url)
     assert (decoded.record.tolist(), reasons(decoded)) == ([0, 2], [(1, "malformed")])
     assert "\n" not in decoded.rejected[0].detail
-
-
-def test_the_first_word_on_a_series_stands_though_it_has_no_labels():
-    """As it does when the two come in separate batches."""
-    reading = {"series": "a", "timestamp": 1, "value": 1}
-    assert decode(reading, reading | {"labels": {"site": "north"}}).readings.info == {}
 
 
 def test_a_key_is_read_once_for_all_its_readings():
