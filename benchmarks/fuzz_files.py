@@ -1,5 +1,6 @@
 """Reads damaged files until one crashes: `python -m benchmarks.fuzz_files [COUNT] [SEED]`."""
 
+import json
 import logging
 import random
 import sys
@@ -12,7 +13,9 @@ import duckdb
 
 from stream_gnm.core.errors import UserError
 from tests.files.samples import read
+from tests.files.test_exports import EXPORTS, MISALIGNED
 from tests.files.test_formats_of_files import SAVED
+from tests.kafka.test_warm import FEEDS, HISTORY, dump
 
 PIECES = [
     *(bytes([byte]) for byte in b"\0\n\r\t \"'#%,-./0:;E[\\]{|}\xff"),
@@ -34,7 +37,9 @@ def damage(content: bytes, rng: random.Random) -> bytes:
 def main(count: int = 1000, seed: int = 0) -> None:
     logging.disable()
     rng, outcomes, slowest = random.Random(seed), Counter(), 0.0
-    samples = [text if isinstance(text, bytes) else text.encode() for text in SAVED.values()]
+    exports = [one if isinstance(one, str) else json.dumps(one) for one, _ in EXPORTS.values()]
+    texts = [*SAVED.values(), *exports, *MISALIGNED.values(), *(dump(f, HISTORY) for f in FEEDS)]
+    samples = [text if isinstance(text, bytes) else text.encode() for text in texts]
     with TemporaryDirectory() as folder:
         for _ in range(count):
             content, start = damage(rng.choice(samples), rng), time.process_time()

@@ -13,7 +13,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 File = Annotated[
     Path,
-    Argument(metavar="FILE", help="CSV, gzip, Parquet, Excel or JSON lines; - for stdin."),
+    Argument(metavar="FILE", help="CSV, gzip, Parquet, Excel, JSON or messages; - for stdin."),
 ]
 
 
@@ -32,7 +32,7 @@ _FLAGS = [
     _flag("separator", str, "C", "One character, tab or space."),
     _flag("header_row", int, "N", "The line of column names; 0 for none."),
     _flag("encoding", str, "NAME", "Such as cp1252, for text that is not Unicode."),
-    _flag("sheet", str, "NAME", "Of a workbook; the largest by default."),
+    _flag("sheet", str, "NAME", "Of a workbook, or a JSON array's path; else the largest."),
     _flag("missing", str, "A,B", "Values that stand for no reading."),
     _flag(
         "keep_sentinels", bool, None, "Take codes such as -9999 as readings.", "--keep-sentinels"

@@ -1,4 +1,4 @@
-"""The columns of a table: which hold the time, and which are to be forecast."""
+"""The columns of a table: what each holds, and which hold the time."""
 
 import re
 from collections.abc import Sequence
@@ -15,12 +15,23 @@ _SAMPLE_CELLS = 60_000
 
 TIME_PARTS = ("year", "month", "day", "hour", "minute", "second")
 PERIOD_MARKS = {"week": "W", "quarter": "Q", "qtr": "Q"}  # the finest first
-_CALENDAR_WORDS = (*TIME_PARTS[:4], *PERIOD_MARKS)
-_SHORT_PARTS = {"yr": "year", "yyyy": "year", "mo": "month", "hr": "hour", "min": "minute"}
-_STAMP_NAMES = ("timestamp", "datetime", "date", "time", "ds", "ts", "datum", "epoch", "t")
+CALENDAR_WORDS = (*TIME_PARTS[:4], *PERIOD_MARKS)
+_SHORT_PARTS = {
+    "yr": "year",
+    "yy": "year",
+    "yyyy": "year",
+    "mo": "month",
+    "dy": "day",
+    "hr": "hour",
+    "hh": "hour",
+    "min": "minute",
+    "yyyymmdd": "date",
+}
+_PARTS_IN_TURN = ("mm", "dd", "hh", "mm", "ss")  # after the year, where only order tells them apart
+STAMP_NAMES = ("timestamp", "datetime", "date", "time", "ds", "ts", "datum", "epoch", "t")
+SHORT_STAMP_NAMES = ("ds", "ts", "t")
 VALUE_NAMES = ("value", "y", "target")
 _BARE_DATE = re.compile(r"[^:]{0,9}|[^:]*\D[^:]*?( 00:00(:00)?)?")
-_ROW_NUMBER_NAME = re.compile(r"id|index|no|row|record|entryid|unnamed\d+|level\d")
 
 
 @dataclass(frozen=True)
@@ -32,11 +43,7 @@ class Column:
     label: str
     kind: Kind
     sample: list[str]
-
-    @property
-    def sql(self) -> str:
-        """Its text in a row."""
-        return cell(self.index)
+    sql: str  # for its text in a row
 
     @property
     def word(self) -> str:
@@ -62,7 +69,8 @@ def describe_columns(scratch: Scratch, header: Header) -> list[Column]:
     columns = []
     for index, name in enumerate(header.names):
         sample = [cells[index] for (cells,) in rows if cells[index]]
-        columns.append(Column(index, name, header.label(index), kind_of_column(sample), sample))
+        kind = kind_of_column(sample)
+        columns.append(Column(index, name, header.label(index), kind, sample, cell(index)))
     return columns
 
 
@@ -95,6 +103,9 @@ def find_time_columns(columns: Sequence[Column], settings: FileSettings) -> list
         date = min(dates, key=_time_rank)
         return [date, *_time_of_day(date, columns)]
     by_word = {column.word: column for column in columns}
+    if year := by_word.get("year"):
+        after = zip(TIME_PARTS[1:], _PARTS_IN_TURN, columns[year.index + 1 :], strict=False)
+        by_word |= {part: one for part, short, one in after if plain_name(one.name) == short}
     parts = []
     for part in TIME_PARTS:
         if part not in by_word:
@@ -110,9 +121,13 @@ def find_time_columns(columns: Sequence[Column], settings: FileSettings) -> list
 
 
 def _time_rank(column: Column) -> tuple[int, bool, bool, int]:
-    usual = _STAMP_NAMES.index(column.word) if column.word in _STAMP_NAMES else len(_STAMP_NAMES)
+    usual = STAMP_NAMES.index(column.word) if column.word in STAMP_NAMES else len(STAMP_NAMES)
     is_epoch = all(map(EPOCH.fullmatch, column.sample))
-    is_usual = usual < _STAMP_NAMES.index("t") or is_epoch or column.kind == "date"
+    could_be_a_date = all(re.fullmatch(r"\d{4,}(\.\d+)?", text) for text in column.sample)
+    is_named = column.word in STAMP_NAMES and (
+        column.word not in SHORT_STAMP_NAMES or could_be_a_date
+    )
+    is_usual = is_named or is_epoch or column.kind == "date"
     return usual if is_usual else 99, not is_epoch, not TIME_NAME.search(column.name), column.index
 
 
@@ -131,30 +146,3 @@ def _time_of_day(date: Column, columns: Sequence[Column]) -> list[Column]:
         if is_named and column != date and column.is_whole and dates_repeat:
             return [column, *[other for other in columns if other.word == "minute"][:1]]
     return []
-
-
-def find_value_columns(
-    free: Sequence[Column], is_long: bool, settings: FileSettings
-) -> list[Column]:
-    """Of the columns that are neither time nor series, those to forecast."""
-    if settings.value_column:
-        return pick(free, settings.value_column, "--value-column")
-    numbers = [column for column in free if column.kind in ("number", "blank")]
-    if is_long and (usual := [column for column in numbers if column.word in VALUE_NAMES]):
-        return usual[:1]
-    has_header = any(column.name for column in free)
-    if measured := [column for column in numbers if _is_measured(column, has_header)]:
-        return measured
-    raise UserError(
-        f"no column of numbers was found among {listed(free) or 'its columns'}; "
-        "name one with --value-column, or give --separator"
-    )
-
-
-def _is_measured(column: Column, has_header: bool) -> bool:
-    if not has_header:
-        return column.kind == "number"
-    counts_rows = column.word in _CALENDAR_WORDS or _ROW_NUMBER_NAME.fullmatch(column.word)
-    is_another_time = column.word in _STAMP_NAMES and column.word != "t"  # or a temperature
-    is_named = any(map(str.isalnum, column.name))
-    return is_named and not is_another_time and not (counts_rows and column.is_whole)

@@ -12,12 +12,22 @@ _DATE = re.compile(
     rf"""([a-z]{{3,9}},?\ )?(
         \d{{1,4}}(?P<mark>[-/.])\d\d?(?P=mark)\d{{1,4}}(?![.\d])
       | (\d{{1,4}}[-/\ ]?)?{_MONTH}[-/\ ]?\d
-      | \d{{4}}[-\ ]{_MONTH}$ | \d{{4}}[-/m]\d\d?$ | \d\d?/\d{{4}}$ | \d{{4}}[-\ ]?q[1-4]$
+      | \d{{4}}[-\ ]{_MONTH}$ | \d{{4}}[-/m]\d\d?$ | \d\d?/\d{{4}}$
       | \d{{8}}[t\ ]\d\d | \d{{4}}-w\d\d$
     )""",
     re.I | re.X,
 )
-_CLOCK = re.compile(r"\d\d?(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d) ?([ap]m|z|[+-][\d:]+)?", re.I)
+_TIME_OF_DAY = r"\d\d?(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d) ?([ap]m|z|[+-][\d:]+)?"
+_CLOCK = re.compile(rf"{_TIME_OF_DAY}( ?(-|\u2013|to|bis) ?{_TIME_OF_DAY})?", re.I)
+_QUARTER_WORD = r"(?:quarter|quartal|qtr\.?|q)"
+_QUARTER = rf"(?:(?:{_QUARTER_WORD} ?|[tk])NUMBER|NUMBER(?:st|nd|rd|th|\.)? ?{_QUARTER_WORD})"
+# With NUMBER for the quarter's, and the year as the only group.
+QUARTER_SPELLINGS = (
+    rf"(?i)^([12]\d{{3}})[-/.:_ ]{{0,3}}{_QUARTER}$",
+    rf"(?i)^{_QUARTER}[-/.,_ ]{{0,3}}([12]\d{{3}})$",
+    r"(?i)^(?:qNUMBER[-/ ']{1,2}|NUMBERq[-/ ']{0,2})(\d\d)$",
+)
+_QUARTERS = [re.compile(spelling.replace("NUMBER", "[1-4]")) for spelling in QUARTER_SPELLINGS]
 _DOTTED_DATE = re.compile(r"(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])\.\d\d")  # like a clock, too
 _NUMBER = re.compile(
     r"[-+(\u2212]?([$€£¥] ?-?)?[.,]?\d[\d.,'\u2019\s]*(e[+-]?\d+)?[-)]?( ?[^\d\s]{1,7}\d?)?"
@@ -32,7 +42,13 @@ _ADDRESS = re.compile(r"\d+(\.\d+)*\.\d\d?\.\d+|\d+(\.\d+)+\.\d\d?")  # such as 
 EPOCH = re.compile(r"[1-3]\d{9}(\d{3}){0,3}(\.\d+)?")
 TIME_WORD = re.compile(r"time|date|stamp|epoch|datum|zeit|fecha", re.I)
 TIME_NAME = re.compile(
-    rf"{TIME_WORD.pattern}|(^|[\W_])(ts|ds|dt|t|at|day|month|monat|year|jahr|period)$", re.I
+    rf"{TIME_WORD.pattern}|^(yy|mtu)|(^|[\W_])(ts|ds|dt|t|at|day|month|monat|year|jahr|period)$",
+    re.I,
+)
+SOURCE_NAME = re.compile(
+    r"(sensor|device|host|instance|station|site|location|machine|meter|entity|asset|node|channel"
+    r"|tag|topic|ticker|symbol|store|item|product|series|metric|variable|parameter|statistic|)"
+    r"(id|name)?"
 )
 
 
@@ -43,7 +59,7 @@ def kind_of(text: str | None) -> Kind:
         return "blank"
     if _CLOCK.fullmatch(text) and not _DOTTED_DATE.fullmatch(text):
         return "clock"
-    if _DATE.match(text):
+    if _DATE.match(text) or any(quarter.match(text) for quarter in _QUARTERS):
         return "date"
     return "number" if _NUMBER.fullmatch(text) and not _ADDRESS.fullmatch(text) else "text"
 
@@ -54,6 +70,12 @@ def kind_of_column(cells: Iterable[str | None]) -> Kind:
     del kinds["blank"]
     # A logger may write a word such as OFFLINE for longer than it writes numbers.
     return max(kinds, key=lambda k: kinds[k] / (4 if k == "text" else 1), default="blank")
+
+
+def last_word(name: str) -> str:
+    """The word that ends a name, before any unit: `id` for `sensorID` and for `Meter Id (new)`."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", re.sub(r"[(\[].*", "", name))
+    return words[-1].lower() if words else ""
 
 
 def plain_name(name: str) -> str:

@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Sequence
 
-from stream_gnm.core.labels import label_text
+from stream_gnm.core.labels import canonical_name, described, label_text
 from stream_gnm.core.types import SeriesInfo
 from stream_gnm.files.columns import Column
-from stream_gnm.files.keys import METRIC_NAMES
+from stream_gnm.files.keys import metric_columns
 
 
 def tidy_name(text: str) -> str:
@@ -14,16 +14,29 @@ def tidy_name(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\0", "").strip(" ")
 
 
-def name_series(
-    keys: Sequence[Column], texts: Sequence[str], field: str, is_only_field: bool
-) -> tuple[str, SeriesInfo | None]:
-    """The series of one value column in the rows whose series columns hold `texts`."""
-    if len(keys) == 1 and is_only_field:
-        return texts[0], None
-    metric, labels = field, {}
-    for key, text in zip(keys, texts, strict=True):
-        if key is keys[0] and key.word in METRIC_NAMES:
-            metric = text if is_only_field else f"{text}_{field}"
-        elif text:
-            labels[key.label.removeprefix("labels.").removeprefix("tags.")] = text
-    return metric + label_text(labels), SeriesInfo(labels, metric) if labels else None
+class Namer:
+    """Names the series of a table with the series columns `keys` and the value columns `values`."""
+
+    def __init__(self, keys: Sequence[Column], values: Sequence[Column]) -> None:
+        self._has_one_field = len(values) == 1
+        is_whole_name = len(keys) == 1 and self._has_one_field
+        metrics = keys if is_whole_name else metric_columns(keys, values)
+        self._metrics = [keys.index(key) for key in metrics]
+        self._labels = {
+            key.label.removeprefix("labels.").removeprefix("tags."): place
+            for place, key in enumerate(keys)
+            if key not in metrics
+        }
+
+    def name(self, texts: Sequence[str], field: str) -> tuple[str, SeriesInfo | None]:
+        """The series of one value column in the rows whose series columns hold `texts`."""
+        metric = field
+        if self._metrics:
+            first, *fields = [texts[place] for place in self._metrics]
+            fields = [text for text in fields if text not in ("", "value")]
+            metric = "_".join([first, *fields, *[field] * (not self._has_one_field)])
+        labels = {label: texts[place] for label, place in self._labels.items() if texts[place]}
+        if "{" not in metric:
+            return metric + label_text(labels), SeriesInfo(labels, metric) if labels else None
+        info = described(name := canonical_name(metric + label_text(labels)))
+        return name, info if info.labels else SeriesInfo(labels, metric) if labels else None

@@ -1,9 +1,10 @@
-"""JSON records into the table `source`, a column for each field."""
+"""JSON, in lines or as a whole, into the table `source`, a column for each field."""
 
 import csv
 import logging
+import re
 from collections.abc import Iterable, Iterator
-from typing import Any, TextIO
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -15,24 +16,38 @@ from stream_gnm.files.text import load_body
 
 log = logging.getLogger(__name__)
 
+_FIRST_LINES = re.compile(r"^\s*+([{\[].*+)\s*+(.?)", re.M)
+_BETWEEN_DOCUMENTS = re.compile(r"\n(?<=\n\}\n)(?=\s*+\{)")  # as jq prints several
 
-def records_in_array(text: TextIO) -> list[Any]:
-    """The records of a file that is one JSON array."""
-    document = text.read(limits.MAX_JSON_ARRAY + 1)
-    if len(document) > limits.MAX_JSON_ARRAY:
-        raise UserError(
-            f"a JSON array may be {limits.MAX_JSON_ARRAY >> 20} MiB at most; "
-            "save it as JSON lines, which have no limit"
-        )
+
+def is_in_lines(head: str) -> bool:
+    """Whether JSON that starts so has a whole document on each line."""
+    match = _FIRST_LINES.search(head)
+    first, next_mark = (match[1].rstrip(), match[2]) if match else ("", "")
+    if first.startswith("["):
+        return first.endswith("]") and next_mark == "["
+    is_cut_short = len(first) > 1 and "[" not in first and next_mark == "{"
+    return is_cut_short or (first.count("{") == first.count("}") and first.endswith(("}", "},")))
+
+
+def whole_documents(blocks: Iterable[str]) -> list[Any]:
+    """The one document of a file, or the several that follow each other in it."""
+    parts, size = [], 0
+    for block in blocks:
+        parts.append(block)
+        if (size := size + len(block)) > limits.MAX_JSON_ARRAY:
+            raise UserError(
+                f"a JSON document may be {limits.MAX_JSON_ARRAY >> 20} MiB at most; "
+                "save it as JSON lines, which have no limit"
+            )
     try:
-        return from_json(document)
+        return [from_json(text) for text in _BETWEEN_DOCUMENTS.split("".join(parts))]
     except ValueError as error:
         raise UserError(f"it is not valid JSON: {error}") from None
 
 
-def records_in_lines(blocks: Iterable[str], name: str) -> Iterator[Any]:
-    """The records of a file with one on each line."""
-    lines = (line for block in blocks for line in block.removesuffix("\n").split("\n"))
+def documents_in_lines(lines: Iterable[str], name: str) -> Iterator[Any]:
+    """The documents of a file with one on each line."""
     read, faults, first_fault = 0, 0, ""
     for number, line in enumerate(lines, start=1):
         try:
@@ -48,14 +63,13 @@ def records_in_lines(blocks: Iterable[str], name: str) -> Iterator[Any]:
         log.warning("%s: skipped %d lines that are not JSON, from %s", name, faults, first_fault)
 
 
-def load_records(scratch: Scratch, records: Iterable[Any]) -> Header:
-    """Load objects. A nested field is named by its path, such as `tags.host`."""
+def load_records(scratch: Scratch, records: Iterable[dict[str, Any]]) -> Header:
+    """Load flat objects."""
     columns: dict[str, None] = {}
     body = scratch.folder / "body.csv"
     with body.open("w", encoding="utf-8", newline="") as out:
         write = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow
-        for record in records:
-            fields = _flatten(record) if type(record) is dict else {}
+        for fields in records:
             if not fields.keys() <= columns.keys():
                 columns |= dict.fromkeys(fields)
                 check_width(len(columns))
@@ -64,15 +78,3 @@ def load_records(scratch: Scratch, records: Iterable[Any]) -> Header:
         raise UserError("it holds no JSON objects")
     load_body(scratch, body, ",", len(columns))
     return Header(list(columns))
-
-
-def _flatten(record: dict[str, Any]) -> dict[str, Any]:
-    if dict not in map(type, record.values()):
-        return record
-    fields: dict[str, Any] = {}
-    for key, value in record.items():
-        if type(value) is dict:
-            fields |= {f"{key}.{inner}": leaf for inner, leaf in _flatten(value).items()}
-        else:
-            fields[key] = value
-    return fields

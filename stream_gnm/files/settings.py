@@ -32,9 +32,14 @@ class FileSettings(StrictModel):
     encoding: str | None = None
     """Such as `cp1252`, for text that is not Unicode."""
     sheet: str | None = None
-    """The sheet of a workbook; by default the largest."""
+    """The sheet of a workbook, or the path of an array in JSON; by default the largest."""
     keep_sentinels: bool = False
     """Take codes such as -9999 as readings, even where they plainly stand for none."""
+
+    @property
+    def describes_table(self) -> bool:
+        """Whether they say how a table is laid out, so that the file is not one of messages."""
+        return bool(self.time_column or self.series_column or self.value_column or self.time_format)
 
     @field_validator("time_column", "series_column", "value_column", mode="before")
     @classmethod

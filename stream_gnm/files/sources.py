@@ -1,27 +1,41 @@
-"""Any kind of file, told by its first bytes, or a data frame, into the table `source`."""
+"""Any kind of file, told by its first bytes, or a data frame, into the scratch database."""
 
 import glob
 import re
 import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from io import BufferedReader
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
+
+from pydantic_core import to_json
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.files import limits
 from stream_gnm.files.limits import check_expansion, check_width
-from stream_gnm.files.records import load_records, records_in_array, records_in_lines
+from stream_gnm.files.messages import Feed, load_messages
+from stream_gnm.files.nested import flat_records
+from stream_gnm.files.records import documents_in_lines, is_in_lines, load_records, whole_documents
 from stream_gnm.files.scratch import Header, Scratch, identifier, literal, sql_list
 from stream_gnm.files.settings import FileSettings
-from stream_gnm.files.text import blocks_of, load_delimited, open_text
+from stream_gnm.files.text import as_text, blocks_of, lines_of, load_delimited, open_binary
+from stream_gnm.formats import influx
+from stream_gnm.formats.decoder import guess_format
+from stream_gnm.formats.framing import split_stream
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
-_JSON_LINES = re.compile(r"""\s*((//|#|```).*\s+)*\{\s*["}]""")
+_JSON = re.compile(r"""\s*\[\s*[{\[\]]|\s*((//|#|```).*\s+)*\{\s*["}]""")
+_OPENING = 2**14  # characters, by which text is judged
+_FIRST_LINES = 10
+_CHUNK = 2**20  # bytes
 
 
-def load_file(scratch: Scratch, path: Path, settings: FileSettings) -> Header:
+def load_file(scratch: Scratch, path: Path, settings: FileSettings) -> Header | Feed:
     """Load a file; `-` is standard input."""
     name = path.name
     if str(path) == "-" or not path.is_file():  # a pipe can be read only once
@@ -43,15 +57,56 @@ def load_file(scratch: Scratch, path: Path, settings: FileSettings) -> Header:
         from stream_gnm.files.workbook import load_workbook
 
         return load_workbook(scratch, path, name, settings)
-    with open_text(path, magic, settings.encoding) as text:
-        opening = text.read(1024)
+    size = path.stat().st_size
+    with open_binary(path, magic) as binary:
+        if feed := load_messages(scratch, _binary_messages(binary, size), name, settings):
+            return feed
+        binary.seek(0)
+        with as_text(binary, settings.encoding) as text:
+            return _load_text(scratch, text, size, name, settings)
+
+
+def _binary_messages(binary: BufferedReader, size: int) -> Iterator[bytes]:
+    """Messages that each follow their length, as `pipe` takes them."""
+    if not binary.peek(1).startswith(b"\0"):
+        return
+    has_begun = False
+    try:
+        for messages in split_stream(iter(partial(binary.read, _CHUNK), b""), limits.MAX_LINE):
+            check_expansion(binary.tell(), size)
+            has_begun = has_begun or any(map(guess_format, messages[:_FIRST_LINES]))
+            yield from messages
+    except UserError:
+        if has_begun:  # or else it is text in UTF-16, which may start with a zero too
+            raise
+
+
+def _load_text(
+    scratch: Scratch, text: TextIO, size: int, name: str, settings: FileSettings
+) -> Header | Feed:
+    opening = text.read(_OPENING)
+    is_json = _JSON.match(opening)
+
+    def blocks() -> Iterator[str]:
         text.seek(0)
-        if _JSON_ARRAY.match(opening):
-            return load_records(scratch, records_in_array(text))
-        blocks = blocks_of(text, path.stat().st_size)
-        if _JSON_LINES.match(opening):
-            return load_records(scratch, records_in_lines(blocks, name))
-        return load_delimited(scratch, blocks, settings)
+        return blocks_of(text, size, limits.MAX_JSON_ARRAY if is_json else limits.MAX_LINE)
+
+    messages: Iterator[bytes]
+    if is_json and not is_in_lines(next(blocks())):
+        whole = whole_documents(blocks())
+        items = chain.from_iterable(one if type(one) is list else [one] for one in whole)
+        messages, documents = map(to_json, items), iter(whole)
+    elif is_json or any(map(influx.Reader.resembles, opening.encode().splitlines()[:_FIRST_LINES])):
+        messages = (line.removesuffix(",").encode() for line in lines_of(blocks()))
+        documents = None
+    else:
+        return load_delimited(scratch, blocks(), settings)
+    if feed := load_messages(scratch, messages, name, settings):
+        return feed
+    if not is_json:
+        return load_delimited(scratch, blocks(), settings)
+    documents = documents or documents_in_lines(lines_of(blocks()), name)
+    return load_records(scratch, flat_records(documents, name, settings.sheet))
 
 
 def load_frame(scratch: Scratch, frame: Any) -> Header:

@@ -7,7 +7,7 @@ import io
 import json
 import lzma
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,7 +15,6 @@ from typing import Any, TextIO
 from stream_gnm.core.errors import UserError
 from stream_gnm.files import limits
 from stream_gnm.files.header import find_table
-from stream_gnm.files.kinds import kind_of
 from stream_gnm.files.limits import check_expansion, check_width
 from stream_gnm.files.scratch import Header, Scratch, literal, sql_list
 from stream_gnm.files.settings import FileSettings
@@ -32,31 +31,41 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
 }
 
 
-def open_text(path: Path, magic: bytes, encoding: str | None) -> TextIO:
-    """A file's text, decompressed, with every kind of line end made a newline."""
+def open_binary(path: Path, magic: bytes) -> io.BufferedReader:
+    """A file's bytes, decompressed."""
     opener = next((opener for mark, opener in _OPENERS.items() if magic.startswith(mark)), open)
-    binary = opener(path, "rb")
+    return opener(path, "rb")
+
+
+def as_text(binary: io.BufferedReader, encoding: str | None) -> TextIO:
+    """A file's text, with every kind of line end made a newline."""
     return io.TextIOWrapper(binary, encoding or json.detect_encoding(binary.peek(4)[:4]))
 
 
-def blocks_of(text: TextIO, stored_bytes: int) -> Iterator[str]:
+def blocks_of(text: TextIO, stored_bytes: int, longest_line: int) -> Iterator[str]:
     """The text in blocks of whole lines."""
     characters = 0
     while block := text.read(limits.MAX_LINE):
         last_line = block.rfind("\n") + 1
-        block += text.readline(limits.MAX_LINE + 1)
-        if len(block) - last_line > limits.MAX_LINE + 1:
-            raise UserError(f"a line is longer than the limit of {limits.MAX_LINE:,} characters")
+        block += text.readline(longest_line + 1)
+        if len(block) - last_line > longest_line + 1:
+            raise UserError(f"a line is longer than the limit of {longest_line:,} characters")
         characters += len(block)
         check_expansion(characters, stored_bytes)
         yield block
+
+
+def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+    """The lines, without their ends."""
+    return chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
 
 
 def load_delimited(scratch: Scratch, blocks: Iterator[str], settings: FileSettings) -> Header:
     """Find the dialect and the header in the first block, then load every row below it."""
     head = next(blocks, "").removeprefix("\ufeff").replace("\0", "")
     separator = settings.separator or _sniff_separator(scratch, head)
-    if separator == " ":
+    spaced = head.split("\n") if separator == " " else []
+    if spaced:
         head, blocks = _squeeze(head), map(_squeeze, blocks)
     lines = io.StringIO(head).readlines()
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -67,11 +76,8 @@ def load_delimited(scratch: Scratch, blocks: Iterator[str], settings: FileSettin
     check_width(max(map(len, rows), default=0))
     if (settings.header_row or 0) > len(rows):
         raise UserError(f"it has no line {settings.header_row}, which --header-row names")
-    table = find_table(rows, settings.header_row)
+    table = find_table(rows, settings.header_row, spaced)
     names = table.names
-    first = rows[table.first_row] if table.first_row < len(rows) else []
-    if separator == " " and len(first) == len(names) + 1 and kind_of(first[1]) == "clock":
-        names = [names[0], "", *names[1:]]  # the blank inside a time stamp split it in two
 
     body = scratch.folder / "body.csv"
     with body.open("w", encoding="utf-8", newline="") as out:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import groupby
 from statistics import median
 
 from stream_gnm.core.errors import UserError
 from stream_gnm.files.columns import PERIOD_MARKS, Column
-from stream_gnm.files.kinds import EPOCH, TIME_NAME
+from stream_gnm.files.kinds import EPOCH, QUARTER_SPELLINGS, TIME_NAME
+from stream_gnm.files.ranges import at_start
 from stream_gnm.files.scratch import Scratch, literal, sql_list
 from stream_gnm.files.settings import FileSettings
 
@@ -43,6 +44,7 @@ _MONTHS_OR_YEARS = {
     r"(1\d|2[01])\d\d": "%Y",
 }
 
+_ZONE_IN_NAME = re.compile(r"(?<![A-Z])(?:GMT|UTC)(?: ?([+-])(\d\d?)(?::?(\d\d))?)?[)\]]?$")
 _SOME_STAMPS = "(FROM unusual ORDER BY hash(stamp) LIMIT 200)"
 
 _CLOCKS = [
@@ -68,13 +70,18 @@ _DATES = {
 _RESPELLINGS = [
     (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
     (r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?", r"\1"),
+    (r" - ", " "),
     (r"(:\d\d),(\d)", r"\1.\2"),
     (r"(\d)T(\d)", r"\1 \2"),
     (r"[,\s\x{a0}\x{202f}]{2,}|[,\x{a0}\x{202f}]", " "),
     (r"([+-]\d{4}) [A-Z]+$", r"\1"),
     (r" ?(Z|UTC|GMT)$", "+00"),
     (r" [A-Z]{2,3}T$", ""),  # a zone's abbreviation is ambiguous, so --timezone decides
-    *((rf"(?i)^(\d{{4}})[- ]?Q{quarter + 1}$", rf"\1-{3 * quarter + 1}") for quarter in range(4)),
+    *(
+        (spelling.replace("NUMBER", str(quarter)), rf"{month}-\1")
+        for quarter, month in enumerate(["Jan", "Apr", "Jul", "Oct"], 1)
+        for spelling in QUARTER_SPELLINGS
+    ),
 ]
 
 
@@ -90,6 +97,19 @@ class Clock:
 
 def find_clock(scratch: Scratch, columns: Sequence[Column], settings: FileSettings) -> Clock:
     """Work out how the time columns are written."""
+    columns = [at_start(column) for column in columns]
+    clock = _find_spelling(scratch, columns, settings)
+    offset = _ZONE_IN_NAME.search(columns[-1].name)
+    has_hours = any(":" in text for column in columns for text in column.sample)
+    if not offset or not has_hours:
+        return clock
+    sign, hours, minutes = offset.groups("0")
+    ahead = int(f"{sign}1") * (60 * int(hours) + int(minutes)) * 60 * 10**6
+    micros = f"{clock.micros} - if({clock.is_absolute}, 0, {ahead})" if ahead else clock.micros
+    return replace(clock, micros=micros, is_absolute="true")
+
+
+def _find_spelling(scratch: Scratch, columns: Sequence[Column], settings: FileSettings) -> Clock:
     spelling = settings.time_format
     if spelling and "%" in spelling:
         text = f"concat_ws(' ', {', '.join(column.sql for column in columns)})"
