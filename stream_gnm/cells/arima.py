@@ -1,10 +1,4 @@
-"""ARIMA(3, d, 2) on the seasonally adjusted series, with d = 0 and d = 1 run side by side.
-
-    w(t) = Σ φ(i) w(t - i) + Σ θ(j) e(t - j) + e(t)
-
-w is the series less its mean (d = 0) or its change (d = 1). Extended least squares learns φ and θ,
-taking each model's own past errors for e. The d with the smaller recent error forecasts.
-"""
+"""ARIMA(3, d, 2) on the seasonally adjusted series, fitted online."""
 
 from collections.abc import Sequence
 
@@ -12,19 +6,35 @@ import numpy as np
 
 from stream_gnm.cells.contract import GLACIAL, SEASONAL, Array, Block, Record
 from stream_gnm.cells.fingerprint import VersionedCell
+from stream_gnm.cells.ridge import add_sample, solve_ridge
 from stream_gnm.jit import helper, lean_kernel, scratch
-from stream_gnm.jit.maths import add_outer, clip, copy, fill, inverse, solve_ridge
+from stream_gnm.jit.maths import clip, copy, fill, inverse
 
 P, Q = 3, 2
-TERMS = P + Q
-WIDTH = 8  # the terms, the target and padding
-MEMORY_STEPS = 1000
+REGRESSORS = P + Q
+WIDTH = 8  # the regressors, the target and padding
+CHOOSE_D = -1
 LONGEST_GAP = 32  # of the steps that are forecast across
+
+# The fit. Sizes are in units of the series' scale.
+SPAN = 1000  # readings over which a sample fades
+SOLVE_EVERY = 16  # readings
+YOUNG = 64  # readings, during which it is solved at each
+RIDGE = 1.0
+REGRESSOR_LIMIT = 1e3  # keeps sums of squares well within float32
+HUBER_THRESHOLD = 3.0  # a sample with a larger error counts for less
+AR_SHRINKAGE, MA_SHRINKAGE = 0.995, 0.97  # of the roots, for as long as they are unstable
+MOST_SHRINKINGS = 200
+
+# The choice of d, by moving mean absolute error.
+LOSS_RATE = 0.003
+LOSS_LIMIT = 6.0  # on one error
+LEVEL_MARGIN = 0.995  # differencing is the safer mistake, so d = 0 has to win by this much
 
 MODEL = np.dtype(
     [
-        ("terms", np.float64, (TERMS,)),  # w, then e, newest first
-        ("coefficients", np.float64, (TERMS,)),  # φ, then θ
+        ("terms", np.float64, (REGRESSORS,)),  # w, then e, newest first
+        ("coefficients", np.float64, (REGRESSORS,)),  # φ, then θ
         ("level", np.float64),  # what w is measured from: the mean, or the last value
         ("loss", np.float64),
         ("gram", np.float32, (WIDTH, WIDTH)),
@@ -33,104 +43,34 @@ MODEL = np.dtype(
 )
 
 
-@helper
-def _predict(coefficients: Array, terms: Array) -> float:
-    total = 0.0
-    for j in range(TERMS):
-        total += coefficients[j] * terms[j]
-    return total
-
-
-@helper
-def _take_step(terms: Array, w: float, error: float) -> None:
-    for j in range(TERMS - 1, 0, -1):
-        terms[j] = terms[j - 1]
-    terms[0], terms[P] = w, error
-
-
-@helper
-def _is_stable(a: float, b: float, c: float) -> bool:
-    """Whether x(t) = a x(t-1) + b x(t-2) + c x(t-3) dies away."""
-    return a + b + c < 1 and b - a - c < 1 and c * c < 1 + b + a * c and abs(c) < 1
-
-
-@helper
-def _solve(model: Record) -> None:
-    work, ridge = scratch((WIDTH, WIDTH), np.float32), scratch(TERMS, np.float32)
-    solution = scratch(TERMS, np.float32)
-    fill(ridge, 1.0)
-    solve_ridge(model.gram, ridge, work, solution)
-    copy(model.coefficients, solution)
-    phi, theta = model.coefficients[:P], model.coefficients[P:]
-    for _ in range(200):  # pull the roots inside the unit circle
-        if not _is_stable(phi[0], phi[1], phi[2]):
-            phi[0], phi[1], phi[2] = phi[0] * 0.995, phi[1] * 0.995**2, phi[2] * 0.995**3
-        elif not _is_stable(-theta[0], -theta[1], 0.0):
-            theta[0], theta[1] = theta[0] * 0.97, theta[1] * 0.97**2
-        else:
-            return
-    fill(model.coefficients, 0.0)
-
-
-@helper
-def _learn(model: Record, row: Record, w: float, error: float) -> None:
-    sample, per_scale = scratch(WIDTH, np.float32), inverse(row.scale)
-    fill(sample, 0.0)
-    for j in range(TERMS):
-        sample[j] = clip(model.terms[j] * per_scale, 1e3)
-    sample[TERMS] = clip(w * per_scale, 1e3)
-    miss = abs(error) * per_scale
-    add_outer(model.gram, sample, 3 / max(miss, 3.0))
-    model.loss += max(1 / row.seen, 0.003) * (min(miss, 6.0) - model.loss)
-    if row.seen < 64 or (row.seen + row.seed) % 16 == 0:
-        _solve(model)
-        for j in range(WIDTH):
-            for k in range(WIDTH):
-                model.gram[j, k] *= 1 - 16 / MEMORY_STEPS
-
-
-@lean_kernel
-def _step(
-    rows: Array, outlook: Array, fixed: Array, fixed_d: int, pairs: Array, out: Array
-) -> None:
-    terms = scratch(TERMS, np.float64)
-    for i in range(len(rows)):
-        row, pair = rows[i], pairs[rows[i].series]
-        for d in range(2):
-            model = pair[d]
-            if row.seen == 1:
-                model.level = row.adjusted
-            for _ in range(min(row.advance - 1, LONGEST_GAP)):
-                w = _predict(model.coefficients, model.terms)
-                _take_step(model.terms, w, 0.0)
-                model.level += d * w
-            w = row.adjusted - model.level
-            error = w - _predict(model.coefficients, model.terms)
-            if len(fixed):
-                copy(model.coefficients, fixed)
-            elif row.advance == 1:
-                _learn(model, row, w, error)
-            _take_step(model.terms, w, error)
-            if d == 1:
-                model.level = row.adjusted
-            elif not len(fixed):
-                for j in range(P):
-                    model.terms[j] += model.level - row.levels[GLACIAL]
-                model.level = row.levels[GLACIAL]
-
-        # Differencing is the safer mistake, so the level model has to win.
-        d = int(pair[0].loss >= 0.995 * pair[1].loss) if fixed_d < 0 else fixed_d
-        model, level = pair[d], pair[d].level
-        copy(terms, model.terms)
-        for h in range(out.shape[1]):
-            w = _predict(model.coefficients, terms)
-            _take_step(terms, w, 0.0)
-            out[i, h] = level + w + outlook[i, SEASONAL, h + 1]
-            level += d * w
-
-
 class Arima(VersionedCell):
-    """Fits itself, unless `ar` or `ma` fix the coefficients; the mean is then the first value."""
+    """An ARMA model of w, which is the series less its mean (d = 0) or its change (d = 1).
+
+        w[t] = Σ φ[i] w[t - i] + Σ θ[j] e[t - j] + e[t]
+
+    Extended least squares learns φ and θ, taking the model's own past errors for e.
+
+    Parameters
+    ----------
+    ar, ma
+        Up to three φ and two θ. Given any, it learns nothing, and its mean is the first value.
+    d
+        0 or 1. By default both run side by side, and the one with less recent error forecasts.
+
+    Examples
+    --------
+    >>> from stream_gnm import Forecaster
+    >>> model = Forecaster(cells=[Arima(ar=[0.5], d=0)], seasons=[])
+    >>> for y in [10, 12, 18]:
+    ...     model.learn_one(y)
+    >>> [round(y, 1) for y in model.forecast(3)]
+    [14.0, 12.0, 11.0]
+
+    References
+    ----------
+    Hyndman and Athanasopoulos. Forecasting: Principles and Practice, "ARIMA models".
+    Ljung and Söderström (1983). Theory and Practice of Recursive Identification. MIT Press.
+    """
 
     name = "arima"
     prior = -1.0
@@ -141,10 +81,138 @@ class Arima(VersionedCell):
             raise ValueError(f"arima takes up to {P} AR and {Q} MA coefficients, and d of 0 or 1")
         padded = [*ar, *[0.0] * (P - len(ar)), *ma, *[0.0] * (Q - len(ma))]
         self.fixed = np.array(padded if len(ar) or len(ma) else [], np.float64)
-        self.d = -1 if d is None else d
+        self.d = CHOOSE_D if d is None else d
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
-        return {"models": np.dtype((MODEL, (2,)))}
+        return {"models": np.dtype((MODEL, (2,)))}  # one for each d
 
     def step(self, block: Block, state: dict[str, Array], out: Array) -> None:
         _step(block.rows, block.outlook, self.fixed, self.d, state["models"], out)
+
+
+@lean_kernel
+def _step(
+    rows: Array, outlook: Array, fixed: Array, given_d: int, all_models: Array, out: Array
+) -> None:
+    for i in range(len(rows)):
+        row, models = rows[i], all_models[rows[i].series]
+        for d in range(2):
+            _update(models[d], d, row, fixed)
+        d = _better_d(models) if given_d == CHOOSE_D else given_d
+        _forecast(models[d], d, outlook[i, SEASONAL, 1:], out[i])
+
+
+@helper
+def _predict(coefficients: Array, terms: Array) -> float:
+    """Σ φ[i] w[t - i] + Σ θ[j] e[t - j]."""
+    total = 0.0
+    for j in range(REGRESSORS):
+        total += coefficients[j] * terms[j]
+    return total
+
+
+@helper
+def _push(terms: Array, w: float, error: float) -> None:
+    for j in range(REGRESSORS - 1, 0, -1):
+        terms[j] = terms[j - 1]
+    terms[0], terms[P] = w, error
+
+
+@helper
+def _cross_gap(model: Record, d: int, steps: int) -> None:
+    """A step without a reading is taken to be as forecast."""
+    for _ in range(steps):
+        w = _predict(model.coefficients, model.terms)
+        _push(model.terms, w, 0.0)
+        model.level += d * w
+
+
+@helper
+def _update(model: Record, d: int, row: Record, fixed: Array) -> None:
+    if row.seen == 1:
+        model.level = row.adjusted
+    _cross_gap(model, d, min(row.advance - 1, LONGEST_GAP))
+    w = row.adjusted - model.level
+    error = w - _predict(model.coefficients, model.terms)
+    if len(fixed):
+        copy(model.coefficients, fixed)
+    elif row.advance == 1:
+        _learn(model, row, w, error)
+    _push(model.terms, w, error)
+    if d == 1:
+        model.level = row.adjusted
+    elif not len(fixed):
+        _move_mean(model, row.levels[GLACIAL])
+
+
+@helper
+def _move_mean(model: Record, mean: float) -> None:
+    for j in range(P):
+        model.terms[j] += model.level - mean
+    model.level = mean
+
+
+@helper
+def _learn(model: Record, row: Record, w: float, error: float) -> None:
+    sample, per_scale = scratch(WIDTH, np.float32), inverse(row.scale)
+    fill(sample, 0.0)
+    for j in range(REGRESSORS):
+        sample[j] = clip(model.terms[j] * per_scale, REGRESSOR_LIMIT)
+    sample[REGRESSORS] = clip(w * per_scale, REGRESSOR_LIMIT)
+    loss = abs(error) * per_scale
+    add_sample(model.gram, sample, HUBER_THRESHOLD / max(loss, HUBER_THRESHOLD))
+    model.loss += max(1 / row.seen, LOSS_RATE) * (min(loss, LOSS_LIMIT) - model.loss)
+    if row.seen < YOUNG or (row.seen + row.seed) % SOLVE_EVERY == 0:
+        _solve(model)
+        _stabilise(model.coefficients)
+        for j in range(WIDTH):
+            for k in range(WIDTH):
+                model.gram[j, k] *= 1 - SOLVE_EVERY / SPAN
+
+
+@helper
+def _solve(model: Record) -> None:
+    work, ridge = scratch((WIDTH, WIDTH), np.float32), scratch(REGRESSORS, np.float32)
+    solution = scratch(REGRESSORS, np.float32)
+    fill(ridge, RIDGE)
+    solve_ridge(model.gram, ridge, work, solution)
+    copy(model.coefficients, solution)
+
+
+@helper
+def _is_stable(a: float, b: float, c: float) -> bool:
+    """Whether x[t] = a x[t - 1] + b x[t - 2] + c x[t - 3] dies away."""
+    return a + b + c < 1 and b - a - c < 1 and c * c < 1 + b + a * c and abs(c) < 1
+
+
+@helper
+def _stabilise(coefficients: Array) -> None:
+    """Pull the roots inside the unit circle, which makes the model stationary and invertible."""
+    phi, theta = coefficients[:P], coefficients[P:]
+    for _ in range(MOST_SHRINKINGS):
+        if not _is_stable(phi[0], phi[1], phi[2]):
+            phi[0] *= AR_SHRINKAGE
+            phi[1] *= AR_SHRINKAGE**2
+            phi[2] *= AR_SHRINKAGE**3
+        elif not _is_stable(-theta[0], -theta[1], 0.0):
+            theta[0] *= MA_SHRINKAGE
+            theta[1] *= MA_SHRINKAGE**2
+        else:
+            return
+    fill(coefficients, 0.0)
+
+
+@helper
+def _better_d(models: Array) -> int:
+    return int(models[0].loss >= LEVEL_MARGIN * models[1].loss)
+
+
+@helper
+def _forecast(model: Record, d: int, profile: Array, path: Array) -> None:
+    terms, level = scratch(REGRESSORS, np.float64), model.level
+    copy(terms, model.terms)
+    for h in range(len(path)):
+        w = _predict(model.coefficients, terms)
+        _push(terms, w, 0.0)
+        path[h] = level + w + profile[h]
+        level += d * w

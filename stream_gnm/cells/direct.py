@@ -1,156 +1,78 @@
-"""A regression for each horizon, on recent values, moving levels, profiles and seasonal lags.
-
-The regressions sit at the knots, and coefficients between them are interpolated. Each adds its
-samples to a Gram matrix with Huber weights and is solved again every so often.
-"""
+"""A regression for each horizon, on recent values, moving levels, profiles and seasonal lags."""
 
 import numpy as np
 
-from stream_gnm.cells.contract import (
-    CONTEXT,
-    FAST,
-    MAX_KNOTS,
-    MAX_SEASONS,
-    SEASONAL,
-    TERMS,
-    Array,
-    Block,
-    Record,
-)
+from stream_gnm.cells.contract import CONTEXT, MAX_KNOTS, MAX_SEASONS, TERMS, Array, Block, Record
 from stream_gnm.cells.fingerprint import VersionedCell
+from stream_gnm.cells.regression import AtKnots, Features, baseline, feature_arrays, forecast
+from stream_gnm.cells.ridge import add_sample, solve_ridge
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
-from stream_gnm.jit.maths import (
-    add_outer,
-    clip,
-    coming,
-    dot,
-    f32,
-    fill,
-    forecast_from_features,
-    scramble,
-    solve_ridge,
-)
+from stream_gnm.jit.maths import clip, coming, dot, f32, fill, scramble
 
 # The context's constant is left out, which makes room for the target in whole vectors.
 OWN_CONTEXT = CONTEXT - 1
-FEATURES = OWN_CONTEXT + TERMS
-WIDTH = FEATURES + 1
-RIDGE = 10.0
-MEMORY_STEPS = 3000
-SOLVE_EVERY = 160
+REGRESSORS = OWN_CONTEXT + TERMS
+WIDTH = REGRESSORS + 1
+
+# The fit. Sizes are in spreads.
+SPAN = 3000  # readings over which a sample fades
+TARGET_LIMIT = 1e4  # keeps sums of squares within float32
+ERROR_SPAN, ERROR_LIMIT = 100, 12.0  # of the mean absolute error, which is Huber's threshold
+LEAST_ERROR = 1e-9
+RIDGE = 10.0  # times the error's variance
+RIDGE_PER_STEP = 0.5  # errors far ahead overlap, so their samples are worth less
+LEAST_VARIANCE = 1e-4
+SOLVE_EVERY = 160  # readings, plus the knot
+YOUNG_SOLVES = 10  # a young regression is solved whenever it has grown by one part in so many
+
+# Which samples are learned from.
+YOUNG, MATURE = 200, 1000  # readings
+NEAR, FAR = 4, 16  # steps ahead
+
+# A change of seasons.
+PERIOD_TOLERANCE = 0.02
+KEPT_SHARE, KEPT_SAMPLES = 0.3, 50
 
 REGRESSION = np.dtype(
     [
         ("gram", np.float32, (WIDTH, WIDTH)),
         ("coefficients", np.float32, (WIDTH,)),
-        ("miss", np.float32),
+        ("miss", np.float32),  # mean absolute error
         ("samples", np.float32),
-        ("fresh", np.int64),  # samples since the last solution
+        ("fresh", np.int64),  # readings since the last solution
     ],
     align=True,
 )
+# What a forecast was made from. It waits in the delay line for its target.
 SAMPLE = np.dtype(
     [("features", np.float32, (WIDTH,)), ("baseline", np.float64), ("spread", np.float64)],
     align=True,
 )
 
 
-@helper
-def _stride(row: Record, knot: int) -> int:
-    """Neighbouring samples say much the same, above all far ahead, so some are skipped."""
-    return 1 if row.seen < 200 else 2 if knot < 4 else 4 if knot < 16 or row.seen < 1000 else 8
-
-
-@helper
-def _is_sampled(row: Record, knot: int) -> bool:
-    return scramble(scramble(row.seen + knot)) & (_stride(row, knot) - 1) == 0
-
-
-@helper
-def _fade(gram: Array, factor: float) -> None:
-    for i in range(WIDTH):
-        for j in range(WIDTH):
-            gram[i, j] *= f32(factor)
-
-
-@helper
-def _solve(regression: Record, knot: int) -> None:
-    work, ridge = scratch((WIDTH, WIDTH), np.float32), scratch(FEATURES, np.float32)
-    # Errors far ahead overlap, so their samples are worth less.
-    fill(ridge, RIDGE * (1 + 0.5 * knot) * (regression.miss**2 + 1e-4))
-    solve_ridge(regression.gram, ridge, work, regression.coefficients[:FEATURES])
-    _fade(regression.gram, 1 - regression.fresh / MEMORY_STEPS)
-    regression.fresh = 0
-
-
-@helper
-def _learn(regression: Record, sample: Record, row: Record, knot: int) -> None:
-    features, stride = sample.features, _stride(row, knot)
-    target = features[FEATURES] = clip((row.value - sample.baseline) / sample.spread, 1e4)
-    miss = abs(target - dot(features, regression.coefficients))
-    regression.samples += 1
-    regression.miss += (min(miss, 12.0) - regression.miss) / min(regression.samples, 100)
-    weight = min(regression.miss / (miss + 1e-9), 1.0)
-    add_outer(regression.gram, features, stride * weight)
-    regression.fresh += stride
-    if regression.fresh > min(regression.samples / 10, SOLVE_EVERY + knot):
-        _solve(regression, knot)
-
-
-@helper
-def _notice_new_seasons(periods: Array, row: Record, regressions: Array) -> None:
-    """The features change their meaning with the seasons, so older samples count for less."""
-    changed = False
-    for s in range(MAX_SEASONS):
-        changed |= abs(row.periods[s] - periods[s]) > 0.02 * row.periods[s]
-        periods[s] = row.periods[s]
-    for k in range(len(regressions) if changed else 0):
-        regressions[k].samples = min(regressions[k].samples, 50)
-        _fade(regressions[k].gram, 0.3)
-
-
-@lean_kernel
-def _step(
-    rows: Array,
-    outlook: Array,
-    context: Array,
-    terms: Array,
-    knots: Array,
-    places: Array,
-    matured: Array,
-    periods: Array,
-    all_regressions: Array,
-    samples: Array,
-    out: Array,
-) -> None:
-    from_context = scratch(MAX_KNOTS, np.float32)
-    of_terms = scratch((MAX_KNOTS, TERMS), np.float32)
-    for i in range(len(rows)):
-        row, regressions = rows[i], all_regressions[rows[i].series]
-        following = rows[coming(rows, i)]
-        for k in range(len(knots) if following.series != row.series else 0):
-            prefetch(samples[following.series], places[i + 1, k])
-            prefetch(all_regressions[following.series, k].coefficients[:], 0)
-            if _is_sampled(following, knots[k]):
-                prefetch(all_regressions[following.series], k)
-        _notice_new_seasons(periods[row.series], row, regressions)
-        for k in range(len(knots)):
-            regression, sample = regressions[k], samples[row.series, places[i, k]]
-            if matured[i, k] and sample.spread > 0 and _is_sampled(row, knots[k]):
-                _learn(regression, sample, row, knots[k])
-            sample.baseline = row.levels[FAST] + outlook[i, SEASONAL, knots[k]]
-            sample.spread, total = row.spread, f32(0)
-            for j in range(OWN_CONTEXT):
-                sample.features[j] = context[i, 1 + j]
-                total += context[i, 1 + j] * regression.coefficients[j]
-            from_context[k] = total
-            for j in range(TERMS):
-                sample.features[OWN_CONTEXT + j] = terms[i, knots[k] - 1, j]
-                of_terms[k, j] = regression.coefficients[OWN_CONTEXT + j]
-        forecast_from_features(row, outlook[i], terms[i], knots, from_context, of_terms, out[i])
-
-
 class Direct(VersionedCell):
+    """Direct multi-step forecasting: each knot has its own regression, and nothing is iterated.
+
+    `cells/regression.py` gives the equation. Each knot adds its samples to a Gram matrix, with
+    Huber's weights, and solves it as a ridge regression every so often.
+
+    Examples
+    --------
+    >>> from stream_gnm import Forecaster
+    >>> wave = np.sin(np.arange(1005) / 2)
+    >>> model = Forecaster(cells=[Direct()], seasons=[])
+    >>> for y in wave[:1000]:
+    ...     model.learn_one(y)
+    >>> np.allclose(model.forecast(2), wave[1000:1002], atol=0.05)
+    True
+
+    References
+    ----------
+    Marcellino, Stock and Watson (2006). A comparison of direct and iterated multistep AR methods
+    for forecasting macroeconomic time series. Journal of Econometrics 135.
+    Huber and Ronchetti. Robust Statistics.
+    """
+
     name = "direct"
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
@@ -161,8 +83,109 @@ class Direct(VersionedCell):
         }
 
     def step(self, block: Block, state: dict[str, Array], out: Array) -> None:
-        _step(
-            block.rows, block.outlook, block.context, block.terms,
-            block.knots, block.places, block.matured,
-            state["periods"], state["regressions"], state["samples"], out,
-        )  # fmt: skip
+        delay_line = state["samples"], block.places, block.matured
+        _step(feature_arrays(block), delay_line, state["periods"], state["regressions"], out)
+
+
+@lean_kernel
+def _step(
+    arrays: tuple, delay_line: tuple, periods: Array, all_regressions: Array, out: Array
+) -> None:
+    features, (samples, places, matured) = Features(*arrays), delay_line
+    rows, knots = features.rows, features.knots
+    at_knots = AtKnots(scratch(MAX_KNOTS, np.float32), scratch((MAX_KNOTS, TERMS), np.float32))
+    for i in range(len(rows)):
+        row, regressions = rows[i], all_regressions[rows[i].series]
+        if rows[coming(rows, i)].series != row.series:
+            _prefetch(rows[i + 1], knots, places[i + 1], samples, all_regressions)
+        _notice_new_seasons(periods[row.series], row, regressions)
+        for k in range(len(knots)):
+            regression, sample = regressions[k], samples[row.series, places[i, k]]
+            if matured[i, k] and sample.spread > 0 and _is_sampled(row, knots[k]):
+                _learn(regression, sample, row, knots[k])
+            _issue(regression, sample, features, i, at_knots, k)
+        forecast(features, i, at_knots, out[i])
+
+
+@helper
+def _prefetch(row: Record, knots: Array, places: Array, samples: Array, regressions: Array) -> None:
+    for k in range(len(knots)):
+        prefetch(samples[row.series], places[k])
+        prefetch(regressions[row.series, k].coefficients[:], 0)
+        if _is_sampled(row, knots[k]):
+            prefetch(regressions[row.series], k)
+
+
+@helper
+def _notice_new_seasons(periods: Array, row: Record, regressions: Array) -> None:
+    """The features change their meaning with the seasons, so older samples count for less."""
+    changed = False
+    for s in range(MAX_SEASONS):
+        changed |= abs(row.periods[s] - periods[s]) > PERIOD_TOLERANCE * row.periods[s]
+        periods[s] = row.periods[s]
+    for k in range(len(regressions) if changed else 0):
+        regressions[k].samples = min(regressions[k].samples, KEPT_SAMPLES)
+        _fade(regressions[k].gram, KEPT_SHARE)
+
+
+@helper
+def _fade(gram: Array, factor: float) -> None:
+    for i in range(WIDTH):
+        for j in range(WIDTH):
+            gram[i, j] *= f32(factor)
+
+
+@helper
+def _stride(row: Record, knot: int) -> int:
+    """Neighbouring samples say much the same, above all far ahead, so one in so many is used."""
+    if row.seen < YOUNG:
+        return 1
+    if knot < NEAR:
+        return 2
+    return 4 if knot < FAR or row.seen < MATURE else 8
+
+
+@helper
+def _is_sampled(row: Record, knot: int) -> bool:
+    """By chance, since a fixed stride could keep in step with a season."""
+    return scramble(scramble(row.seen + knot)) & (_stride(row, knot) - 1) == 0
+
+
+@helper
+def _learn(regression: Record, sample: Record, row: Record, knot: int) -> None:
+    x, stride = sample.features, _stride(row, knot)
+    target = x[REGRESSORS] = clip((row.value - sample.baseline) / sample.spread, TARGET_LIMIT)
+    error = abs(target - dot(x, regression.coefficients))
+    regression.samples += 1
+    span = min(regression.samples, ERROR_SPAN)
+    regression.miss += (min(error, ERROR_LIMIT) - regression.miss) / span
+    huber_weight = min(regression.miss / (error + LEAST_ERROR), 1.0)
+    add_sample(regression.gram, x, stride * huber_weight)
+    regression.fresh += stride
+    if regression.fresh > min(regression.samples / YOUNG_SOLVES, SOLVE_EVERY + knot):
+        _solve(regression, knot)
+
+
+@helper
+def _solve(regression: Record, knot: int) -> None:
+    work, ridge = scratch((WIDTH, WIDTH), np.float32), scratch(REGRESSORS, np.float32)
+    fill(ridge, RIDGE * (1 + RIDGE_PER_STEP * knot) * (regression.miss**2 + LEAST_VARIANCE))
+    solve_ridge(regression.gram, ridge, work, regression.coefficients[:REGRESSORS])
+    _fade(regression.gram, 1 - regression.fresh / SPAN)
+    regression.fresh = 0
+
+
+@helper
+def _issue(
+    regression: Record, sample: Record, features: Features, i: int, at_knots: AtKnots, k: int
+) -> None:
+    """Fill in the regression at knot k, and keep its regressors until the target arrives."""
+    knot, from_context = features.knots[k], f32(0)
+    sample.baseline, sample.spread = baseline(features, i, knot), features.rows[i].spread
+    for j in range(OWN_CONTEXT):
+        sample.features[j] = features.context[i, 1 + j]
+        from_context += features.context[i, 1 + j] * regression.coefficients[j]
+    at_knots.from_context[k] = from_context
+    for j in range(TERMS):
+        sample.features[OWN_CONTEXT + j] = features.terms[i, knot - 1, j]
+        at_knots.of_terms[k, j] = regression.coefficients[OWN_CONTEXT + j]

@@ -1,13 +1,6 @@
-"""Additive Holt-Winters with a damped trend, in error-correction form.
+"""Additive Holt-Winters with a damped trend, in error-correction form."""
 
-    e = y - (level + φ trend + season[t])
-    level ← level + φ trend + α e      trend ← φ trend + β e      season[t] ← season[t] + γ e
-    ŷ(h) = level + (φ + φ² + ... + φ^h) trend + season[t + h]
-
-Several (α, β, φ) run side by side and the recent best ones forecast. γ rises while errors repeat
-from one season to the next, and falls while they alternate. The season here is what the engine's
-profiles have missed, so it is useful from its first lap.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +9,8 @@ from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import clip, fill, inverse
 
-LONGEST_SEASON = 336  # a longer or fractional one is left to the engine's profiles
-RIVALS = 8
-#           α     β      φ
-CONSTANTS = [
+# From following every reading, as suits a random walk, to hardly moving, as suits noise.
+ALPHA_BETA_PHI = (
     (1.00, 0.000, 0.90),
     (0.90, 0.400, 0.80),
     (0.70, 0.050, 0.90),
@@ -28,89 +19,78 @@ CONSTANTS = [
     (0.18, 0.000, 0.90),
     (0.08, 0.002, 0.99),
     (0.03, 0.000, 0.90),
-]
+)
+CANDIDATES = len(ALPHA_BETA_PHI)
 
-STATE = np.dtype(
+LONGEST_SEASON = 336  # a longer or fractional one is left to the engine's profiles
+LONGEST_GAP = 64  # steps; after a longer one the model starts again
+
+# A candidate's loss is its moving mean absolute error, in units of the series' scale.
+LOSS_RATE = 0.01
+LOSS_LIMIT = 8.0  # on one error, so that an outlier does not decide the weights
+LOSS_FLOOR = 0.01  # keeps the weight of a perfect fit finite
+LOSS_EXPONENT = -24  # a loss 3% higher has half the weight
+
+# A tuned γ. Its errors are in units of the series' scale too.
+GAMMA_RATE = 0.0005
+GAMMA_LIMIT = 0.7
+SEASON_ERROR_LIMIT = 5  # on the error that the season learns from
+KEPT_ERROR_LIMIT, KEPT_ERROR_UNITS = 3.0, 32  # their product fits `last_error`'s one byte
+
+MODEL = np.dtype(
     [
-        ("level", np.float64, (RIVALS,)),
-        ("trend", np.float64, (RIVALS,)),
-        ("loss", np.float64, (RIVALS,)),
+        ("level", np.float64, (CANDIDATES,)),
+        ("trend", np.float64, (CANDIDATES,)),
+        ("loss", np.float64, (CANDIDATES,)),
         ("gamma", np.float64),
-        ("period", np.int64),
-        ("season", np.float32, (LONGEST_SEASON,)),
-        ("last_error", np.int8, (LONGEST_SEASON,)),
+        ("period", np.int64),  # 0 for no season
+        ("season", np.float32, (LONGEST_SEASON,)),  # by phase; the candidates share it
+        ("last_error", np.int8, (LONGEST_SEASON,)),  # at each phase, one period ago
     ],
     align=True,
 )
 
 
-@helper
-def _own_period(row: Record) -> int:
-    period = row.periods[row.main]
-    return int(period) if period <= LONGEST_SEASON and period == int(period) else 0
-
-
-@helper
-def _learn_season(model: Record, place: int, error: float, scale: float, gamma: float) -> None:
-    surprise = clip(error * inverse(scale), 3.0)
-    if np.isnan(gamma):
-        repeated = surprise * model.last_error[place] / 32
-        gamma = model.gamma = min(max(model.gamma + 0.0005 * repeated, 0.0), 0.7)
-        error = clip(error, 5 * scale)
-    model.season[place] += gamma * error
-    model.last_error[place] = int(32 * surprise)
-
-
-@lean_kernel
-def _step(
-    rows: Array, outlook: Array, constants: Array, gamma: float, models: Array, out: Array
-) -> None:
-    alpha, beta, phi = constants[0], constants[1], constants[2]
-    shares, slopes = scratch(RIVALS, np.float64), scratch(RIVALS, np.float64)
-    for i in range(len(rows)):
-        row, seasonal, path = rows[i], outlook[i, SEASONAL], out[i]
-        model, period = models[row.series], _own_period(row)
-        if period != model.period or row.seen == 1 or row.advance > 64:
-            for r in range(RIVALS):
-                model.level[r], model.trend[r] = row.levels[FAST], 0.0
-            model.period, model.gamma = period, 0.0
-            fill(model.season, 0.0)
-        place = row.clock % max(period, 1)
-        for _ in range(min(row.advance - 1, 64)):
-            for r in range(RIVALS):
-                model.trend[r] *= phi[r]
-                model.level[r] += model.trend[r]
-
-        adjusted = row.value - seasonal[0] - model.season[place]
-        per_scale, rate = inverse(row.scale), max(1 / row.seen, 0.01)
-        total = blended_error = 0.0
-        for r in range(RIVALS):
-            error = adjusted - model.level[r] - phi[r] * model.trend[r]
-            model.level[r] += phi[r] * model.trend[r] + alpha[r] * error
-            model.trend[r] = phi[r] * model.trend[r] + beta[r] * error
-            model.loss[r] += rate * (min(abs(error) * per_scale, 8.0) - model.loss[r])
-            shares[r] = (model.loss[r] + 0.01) ** -24
-            total += shares[r]
-            # γ + α above 1 is unstable, so a tuned γ works on what the level leaves.
-            blended_error += shares[r] * error * (1 - alpha[r] if np.isnan(gamma) else 1.0)
-        if period:
-            _learn_season(model, place, blended_error / total, row.scale, gamma)
-
-        level = 0.0
-        for r in range(RIVALS):
-            level += shares[r] / total * (model.level[r] - adjusted)
-            slopes[r] = shares[r] / total * model.trend[r]
-        level += adjusted
-        for h in range(len(path)):
-            for r in range(RIVALS):
-                slopes[r] *= phi[r]
-                level += slopes[r]
-            place = place + 1 if place + 1 < period else 0
-            path[h] = level + seasonal[h + 1] + model.season[place]
-
-
 class HoltWinters(VersionedCell):
-    """Level, damped trend and season. Constants that are not given tune themselves."""
+    """Exponential smoothing of a level l, a damped trend b and a season s of period m.
+
+        e = y - (l + φ b + s[t - m])
+        l ← l + φ b + α e
+        b ← φ b + β e
+        s[t] = s[t - m] + γ e
+        ŷ(h) = l + (φ + φ² + ... + φ^h) b + s[t + h - m]
+
+    y is the series less the engine's seasonal profiles. So s is only what they have missed, and
+    is of use from its first period.
+
+    Parameters
+    ----------
+    alpha_beta_phi
+        Smoothing of the level, smoothing of the trend, and damping of the trend. β here is α times
+        the β of the component form. By default eight candidates run side by side, and those with
+        the least recent error make the forecast.
+    gamma
+        Smoothing of the season. By default it rises while errors repeat from one period to the
+        next, and falls while they alternate.
+
+    Examples
+    --------
+    An undamped trend carries a ramp on, and a damped one levels it off:
+
+    >>> from stream_gnm import Forecaster
+    >>> for phi in (1.0, 0.5):
+    ...     model = Forecaster(cells=[HoltWinters((1.0, 1.0, phi))], seasons=[])
+    ...     for y in range(0, 101, 2):
+    ...         model.learn_one(y)
+    ...     print([round(y, 2) for y in model.forecast(3)])
+    [102.0, 104.0, 106.0]
+    [101.0, 101.5, 101.75]
+
+    References
+    ----------
+    Gardner and McKenzie (1985). Forecasting trends in time series. Management Science 31(10).
+    Hyndman and Athanasopoulos. Forecasting: Principles and Practice, "Exponential smoothing".
+    """
 
     name = "holt_winters"
     prior = -1.0
@@ -119,12 +99,148 @@ class HoltWinters(VersionedCell):
     def __init__(
         self, alpha_beta_phi: tuple[float, float, float] | None = None, gamma: float | None = None
     ) -> None:
-        rivals = CONSTANTS if alpha_beta_phi is None else [alpha_beta_phi] * RIVALS
-        self.constants = np.ascontiguousarray(np.array(rivals, np.float64).T)
+        candidates = ALPHA_BETA_PHI if alpha_beta_phi is None else [alpha_beta_phi] * CANDIDATES
+        self.constants = np.ascontiguousarray(np.array(candidates, np.float64).T)
         self.gamma = np.nan if gamma is None else float(gamma)
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
-        return {"model": STATE}
+        return {"model": MODEL}
 
     def step(self, block: Block, state: dict[str, Array], out: Array) -> None:
         _step(block.rows, block.outlook, self.constants, self.gamma, state["model"], out)
+
+
+class Smoothing(NamedTuple):
+    alpha: Array  # these three for each candidate
+    beta: Array
+    phi: Array
+    gamma: float  # NaN to tune it
+
+
+@lean_kernel
+def _step(
+    rows: Array, outlook: Array, constants: Array, gamma: float, models: Array, out: Array
+) -> None:
+    smoothing = Smoothing(constants[0], constants[1], constants[2], gamma)
+    errors, weights = scratch(CANDIDATES, np.float64), scratch(CANDIDATES, np.float64)
+    for i in range(len(rows)):
+        row, model, profile = rows[i], models[rows[i].series], outlook[i, SEASONAL]
+        if row.seen == 1 or row.advance > LONGEST_GAP or _period(row) != model.period:
+            _restart(model, row)
+        _cross_gap(model, smoothing, min(row.advance - 1, LONGEST_GAP))
+
+        phase = _phase(model, row)
+        y = row.value - profile[0] - model.season[phase]
+        _update_level_and_trend(model, smoothing, y, errors)
+        _update_loss(model, row, errors)
+        _weigh(model, weights)
+        if model.period:
+            _update_season(model, smoothing, row, errors, weights)
+
+        _forecast_level_and_trend(model, smoothing, y, weights, out[i])
+        _add_season(model, phase, profile[1:], out[i])
+
+
+@helper
+def _period(row: Record) -> int:
+    period = row.periods[row.main]
+    return int(period) if period <= LONGEST_SEASON and period == int(period) else 0
+
+
+@helper
+def _phase(model: Record, row: Record) -> int:
+    return row.clock % max(model.period, 1)
+
+
+@helper
+def _restart(model: Record, row: Record) -> None:
+    for c in range(CANDIDATES):
+        model.level[c], model.trend[c] = row.levels[FAST], 0.0
+    fill(model.season, 0.0)
+    model.period, model.gamma = _period(row), 0.0
+
+
+@helper
+def _cross_gap(model: Record, smoothing: Smoothing, steps: int) -> None:
+    """A step without a reading has no error: b ← φ b, and l ← l + b."""
+    for _ in range(steps):
+        for c in range(CANDIDATES):
+            model.trend[c] *= smoothing.phi[c]
+            model.level[c] += model.trend[c]
+
+
+@helper
+def _update_level_and_trend(model: Record, smoothing: Smoothing, y: float, errors: Array) -> None:
+    """Learn from y, which is less its season, and note each candidate's error."""
+    alpha, beta, phi, _ = smoothing
+    for c in range(CANDIDATES):
+        errors[c] = error = y - model.level[c] - phi[c] * model.trend[c]
+        model.level[c] += phi[c] * model.trend[c] + alpha[c] * error
+        model.trend[c] = phi[c] * model.trend[c] + beta[c] * error
+
+
+@helper
+def _update_loss(model: Record, row: Record, errors: Array) -> None:
+    per_scale, rate = inverse(row.scale), max(1 / row.seen, LOSS_RATE)
+    for c in range(CANDIDATES):
+        model.loss[c] += rate * (min(abs(errors[c]) * per_scale, LOSS_LIMIT) - model.loss[c])
+
+
+@helper
+def _weigh(model: Record, weights: Array) -> None:
+    """Each candidate's share of the forecast."""
+    total = 0.0
+    for c in range(CANDIDATES):
+        weights[c] = (model.loss[c] + LOSS_FLOOR) ** LOSS_EXPONENT
+        total += weights[c]
+    for c in range(CANDIDATES):
+        weights[c] /= total
+
+
+@helper
+def _update_season(
+    model: Record, smoothing: Smoothing, row: Record, errors: Array, weights: Array
+) -> None:
+    """s[t] = s[t - m] + γ e, where e is the candidates' weighted error."""
+    phase, is_tuned, error = _phase(model, row), np.isnan(smoothing.gamma), 0.0
+    for c in range(CANDIDATES):
+        # α + γ above 1 is unstable, so a tuned γ works on what the level leaves of the error.
+        error += weights[c] * errors[c] * (1 - smoothing.alpha[c] if is_tuned else 1.0)
+    if is_tuned:
+        _update_gamma(model, phase, error * inverse(row.scale))
+        model.season[phase] += model.gamma * clip(error, SEASON_ERROR_LIMIT * row.scale)
+    else:
+        model.season[phase] += smoothing.gamma * error
+
+
+@helper
+def _update_gamma(model: Record, phase: int, scaled_error: float) -> None:
+    """γ ← γ + rate e[t] e[t - m]: errors that repeat mean that the season learns too slowly."""
+    error = clip(scaled_error, KEPT_ERROR_LIMIT)
+    repetition = error * model.last_error[phase] / KEPT_ERROR_UNITS
+    model.gamma = min(max(model.gamma + GAMMA_RATE * repetition, 0.0), GAMMA_LIMIT)
+    model.last_error[phase] = int(KEPT_ERROR_UNITS * error)
+
+
+@helper
+def _forecast_level_and_trend(
+    model: Record, smoothing: Smoothing, y: float, weights: Array, path: Array
+) -> None:
+    """The candidates' weighted l + (φ + φ² + ... + φ^h) b."""
+    trends, level = scratch(CANDIDATES, np.float64), 0.0
+    for c in range(CANDIDATES):
+        level += weights[c] * (model.level[c] - y)  # from y, so that a constant stays exact
+        trends[c] = weights[c] * model.trend[c]
+    level += y
+    for h in range(len(path)):
+        for c in range(CANDIDATES):
+            trends[c] *= smoothing.phi[c]
+            level += trends[c]
+        path[h] = level
+
+
+@helper
+def _add_season(model: Record, phase: int, profile: Array, path: Array) -> None:
+    for h in range(len(path)):
+        phase = phase + 1 if phase + 1 < model.period else 0
+        path[h] += profile[h] + model.season[phase]

@@ -1,24 +1,16 @@
-"""An Elman network and an LSTM, with weights that torch trained and every series shares.
-
-A network does not put out a forecast. It watches the features go by and puts out the
-coefficients of a regression on them, at a few horizons between which they are interpolated. So
-it can judge, say, that a spike will pass, while the size of the forecast stays exact. On top of
-that, each series learns its own read-out of the hidden state.
-"""
+"""An Elman network and an LSTM, with weights that torch trained and every series shares."""
 
 import hashlib
 import zipfile
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from stream_gnm.cells.contract import (
     CONTEXT,
-    FAST,
     HINTS,
+    MAX_HORIZON,
     MAX_KNOTS,
-    SEASONAL,
     TERMS,
     Array,
     Block,
@@ -27,22 +19,26 @@ from stream_gnm.cells.contract import (
 from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.readout import FEATURES as HIDDEN
 from stream_gnm.cells.readout import READOUT, correct, issue, revealed_error
+from stream_gnm.cells.regression import AtKnots, Features, baseline, feature_arrays, forecast
 from stream_gnm.core.errors import UserError
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
-from stream_gnm.jit.maths import clip, coming, f32, forecast_from_features, tanh
+from stream_gnm.jit.maths import clip, coming, f32, tanh
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("recurrent.npz")
 WEIGHTS_FORMAT = 1
 
 INPUTS = CONTEXT + HINTS
 SOURCES = INPUTS + HIDDEN
-GATES = 4 * HIDDEN
+INPUT_LIMIT = 4  # inputs are squashed smoothly to within this
+# Where each of an LSTM's gates starts, in torch's order.
+INPUT_GATE, FORGET_GATE, CELL_INPUT, OUTPUT_GATE, GATES = range(0, 5 * HIDDEN, HIDDEN)
 HEAD_HORIZONS = (1, 4, 16, 64)
 COEFFICIENTS = CONTEXT + TERMS
 OUTPUTS = len(HEAD_HORIZONS) * COEFFICIENTS
+READOUT_ERROR_LIMIT = 1.0  # in spreads
 STRIP = 32  # outputs summed at once, which fit in a processor's vector registers
 
-MEMORY = np.dtype([("hidden", np.float32, (HIDDEN,)), ("cell", np.float32, (HIDDEN,))])
+STATE = np.dtype([("hidden", np.float32, (HIDDEN,)), ("cell", np.float32, (HIDDEN,))])
 
 
 def head_mix(horizons: Array) -> Array:
@@ -52,105 +48,33 @@ def head_mix(horizons: Array) -> Array:
     return np.stack(shares, axis=1).astype(np.float32)
 
 
-@helper
-def _affine(strips: Array, sources: Array, result: Array) -> None:
-    """A matrix, stored as `_in_strips` does, times a vector."""
-    sums = scratch(STRIP, np.float32)
-    for strip in range(len(strips)):
-        weights = strips[strip]
-        for j in range(STRIP):
-            sums[j] = weights[len(sources), j]
-        for i in range(0, len(sources), 4):
-            a, b, c, d = sources[i], sources[i + 1], sources[i + 2], sources[i + 3]
-            four = weights[i : i + 4]
-            for j in range(STRIP):
-                sums[j] += a * four[0, j] + b * four[1, j] + c * four[2, j] + d * four[3, j]
-        for j in range(STRIP):
-            result[strip * STRIP + j] = sums[j]
-
-
-@helper
-def _sigmoid(x: float) -> float:
-    return f32(0.5) + f32(0.5) * tanh(f32(0.5) * x)
-
-
-@helper
-def _remember(memory: Record, inputs: Array, recurrence: Array) -> None:
-    sources, gates = scratch(SOURCES, np.float32), scratch(GATES, np.float32)
-    for j in range(INPUTS):
-        sources[j] = inputs[j] / (f32(1) + f32(0.25) * abs(inputs[j]))
-    for j in range(HIDDEN):
-        sources[INPUTS + j] = memory.hidden[j]
-    _affine(recurrence, sources, gates)
-    if len(recurrence) * STRIP == HIDDEN:
-        for j in range(HIDDEN):
-            memory.hidden[j] = tanh(gates[j])
-        return
-    for j in range(HIDDEN):  # the gates are in torch's order
-        admit, keep = _sigmoid(gates[j]), _sigmoid(gates[HIDDEN + j])
-        memory.cell[j] = keep * memory.cell[j] + admit * tanh(gates[2 * HIDDEN + j])
-        memory.hidden[j] = _sigmoid(gates[3 * HIDDEN + j]) * tanh(memory.cell[j])
-
-
-@lean_kernel
-def _step(
-    rows: Array,
-    outlook: Array,
-    context: Array,
-    terms: Array,
-    knots: Array,
-    mix: Array,
-    recurrence: Array,
-    head: Array,
-    rate: float,
-    memories: Array,
-    readouts: Array,
-    out: Array,
-) -> None:
-    heads, coefficients = scratch(OUTPUTS, np.float32), scratch(COEFFICIENTS, np.float32)
-    from_context = scratch(MAX_KNOTS, np.float32)
-    of_terms = scratch((MAX_KNOTS, TERMS), np.float32)
-    for i in range(len(rows)):
-        row, memory = rows[i], memories[rows[i].series]
-        prefetch(memories, rows[coming(rows, i)].series)
-        prefetch(readouts, row.series)  # they arrive while the network runs
-        _remember(memory, context[i], recurrence)
-        _affine(head, memory.hidden[:], heads)
-        for k in range(len(knots)):
-            for j in range(COEFFICIENTS):
-                coefficients[j] = 0.0
-                for h in range(len(HEAD_HORIZONS)):
-                    coefficients[j] += mix[k, h] * heads[h * COEFFICIENTS + j]
-            total = of_all_terms = f32(0)
-            for j in range(CONTEXT):
-                total += coefficients[j] * context[i, j]
-            for j in range(TERMS):
-                of_terms[k, j] = coefficients[CONTEXT + j]
-                of_all_terms += of_terms[k, j] * terms[i, knots[k] - 1, j]
-
-            readout = readouts[row.series, k]
-            error = revealed_error(readout, row)
-            if error == error:
-                correct(readout, rate * clip(error, 1.0))
-            shared = row.levels[FAST] + outlook[i, SEASONAL, knots[k]]
-            shared += row.spread * (total + of_all_terms)
-            from_context[k] = total + issue(
-                readout, row, knots[k], memory.hidden, shared, row.spread
-            )
-        forecast_from_features(row, outlook[i], terms[i], knots, from_context, of_terms, out[i])
-
-
-def _in_strips(matrix: Array) -> Array:
-    """(outputs, sources + 1), the last column a bias, as (strips, sources + 1, STRIP)."""
-    return np.ascontiguousarray(matrix.reshape(-1, STRIP, matrix.shape[1]).swapaxes(1, 2), f32)
-
-
-@cache
-def _mix_at(knots: bytes) -> Array:
-    return head_mix(np.frombuffer(knots, np.int64))
+HEAD_MIX = head_mix(np.arange(1, MAX_HORIZON + 1))
 
 
 class Recurrent(VersionedCell):
+    """A network that watches the features go by, and puts out coefficients for them.
+
+    Those are the coefficients of `cells/regression.py`, from a head for each of four horizons. So
+    the network can judge, say, that a spike will pass, while the size of the forecast stays exact.
+    On top of that, each series learns its own read-out of the hidden state.
+
+    Parameters
+    ----------
+    weights
+        A file from `stream-gnm train`; the shipped weights by default.
+    readout_rate
+        The share of each error that a series' read-out corrects. 0 leaves the shared weights alone.
+
+    Examples
+    --------
+    >>> from stream_gnm import Forecaster
+    >>> model = Forecaster(cells=[Lstm(readout_rate=0.0)], seasons=[])
+    >>> for y in np.random.default_rng(0).normal(20, 0.1, 200):
+    ...     model.learn_one(y)
+    >>> [round(y) for y in model.forecast(3)]
+    [20, 20, 20]
+    """
+
     gates: int
     _options = ("recurrence", "head")  # the weights themselves, wherever their file lies
 
@@ -169,22 +93,134 @@ class Recurrent(VersionedCell):
         self.readout_rate = readout_rate
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
-        return {"memory": MEMORY, "readouts": np.dtype((READOUT, (len(knots),)))}
+        return {"memory": STATE, "readouts": np.dtype((READOUT, (len(knots),)))}
 
     def step(self, block: Block, state: dict[str, Array], out: Array) -> None:
-        _step(
-            block.rows, block.outlook, block.context, block.terms,
-            block.knots, _mix_at(block.knots.tobytes()), self.recurrence, self.head,
-            self.readout_rate, state["memory"], state["readouts"], out,
-        )  # fmt: skip
+        network = self.recurrence, self.head, self.readout_rate
+        _step(feature_arrays(block), network, state["memory"], state["readouts"], out)
 
     def _in_format_1(self) -> str:
         return self.name + hashlib.sha256(self.recurrence.data).hexdigest()
 
 
 class Rnn(Recurrent):
+    """h ← tanh(W [x, h] + b).
+
+    References
+    ----------
+    Elman (1990). Finding structure in time. Cognitive Science 14(2).
+    """
+
     name, gates = "rnn", 1
 
 
 class Lstm(Recurrent):
+    """c ← σ(f) c + σ(i) tanh(g) and h ← σ(o) tanh(c), where [i, f, g, o] = W [x, h] + b.
+
+    References
+    ----------
+    Hochreiter and Schmidhuber (1997). Long short-term memory. Neural Computation.
+    """
+
     name, gates = "lstm", 4
+
+
+def _in_strips(matrix: Array) -> Array:
+    """(outputs, sources + 1), the last column a bias, as (strips, sources + 1, STRIP)."""
+    return np.ascontiguousarray(matrix.reshape(-1, STRIP, matrix.shape[1]).swapaxes(1, 2), f32)
+
+
+@lean_kernel
+def _step(arrays: tuple, network: tuple, states: Array, readouts: Array, out: Array) -> None:
+    features, (recurrence, head, readout_rate) = Features(*arrays), network
+    rows, knots = features.rows, features.knots
+    heads = scratch(OUTPUTS, np.float32)
+    at_knots = AtKnots(scratch(MAX_KNOTS, np.float32), scratch((MAX_KNOTS, TERMS), np.float32))
+    for i in range(len(rows)):
+        row, state = rows[i], states[rows[i].series]
+        prefetch(states, rows[coming(rows, i)].series)
+        prefetch(readouts, row.series)  # they arrive while the network runs
+        _update_state(state, features.context[i], recurrence)
+        _affine(head, state.hidden[:], heads)
+        for k in range(len(knots)):
+            readout = readouts[row.series, k]
+            shared = _apply_heads(heads, features, i, at_knots, k)
+            _learn(readout, row, readout_rate)
+            at_knots.from_context[k] += issue(readout, row, knots[k], state.hidden, shared)
+        forecast(features, i, at_knots, out[i])
+
+
+@helper
+def _affine(strips: Array, sources: Array, result: Array) -> None:
+    """W sources + b, with W and b stored as `_in_strips` does."""
+    sums = scratch(STRIP, np.float32)
+    for strip in range(len(strips)):
+        weights = strips[strip]
+        for j in range(STRIP):
+            sums[j] = weights[len(sources), j]
+        for i in range(0, len(sources), 4):  # four at a time, for a quarter of the stores
+            a, b, c, d = sources[i], sources[i + 1], sources[i + 2], sources[i + 3]
+            four = weights[i : i + 4]
+            for j in range(STRIP):
+                sums[j] += a * four[0, j] + b * four[1, j] + c * four[2, j] + d * four[3, j]
+        for j in range(STRIP):
+            result[strip * STRIP + j] = sums[j]
+
+
+@helper
+def _update_state(state: Record, inputs: Array, recurrence: Array) -> None:
+    sources, gates = scratch(SOURCES, np.float32), scratch(GATES, np.float32)
+    for j in range(INPUTS):
+        sources[j] = inputs[j] / (f32(1) + f32(1 / INPUT_LIMIT) * abs(inputs[j]))
+    for j in range(HIDDEN):
+        sources[INPUTS + j] = state.hidden[j]
+    _affine(recurrence, sources, gates)
+    if len(recurrence) * STRIP == GATES:
+        _lstm_step(state, gates)
+    else:
+        _elman_step(state, gates)
+
+
+@helper
+def _elman_step(state: Record, sums: Array) -> None:
+    for j in range(HIDDEN):
+        state.hidden[j] = tanh(sums[j])
+
+
+@helper
+def _sigmoid(x: float) -> float:
+    return f32(0.5) + f32(0.5) * tanh(f32(0.5) * x)
+
+
+@helper
+def _lstm_step(state: Record, gates: Array) -> None:
+    for j in range(HIDDEN):
+        admit, keep = _sigmoid(gates[INPUT_GATE + j]), _sigmoid(gates[FORGET_GATE + j])
+        state.cell[j] = keep * state.cell[j] + admit * tanh(gates[CELL_INPUT + j])
+        state.hidden[j] = _sigmoid(gates[OUTPUT_GATE + j]) * tanh(state.cell[j])
+
+
+@helper
+def _apply_heads(heads: Array, features: Features, i: int, at_knots: AtKnots, k: int) -> float:
+    """Fill in the regression at knot k, and return its forecast there."""
+    coefficients, knot = scratch(COEFFICIENTS, np.float32), features.knots[k]
+    mix = HEAD_MIX[knot - 1]
+    for j in range(COEFFICIENTS):
+        coefficients[j] = 0.0
+        for h in range(len(HEAD_HORIZONS)):
+            coefficients[j] += mix[h] * heads[h * COEFFICIENTS + j]
+    from_context = from_terms = f32(0)
+    for j in range(CONTEXT):
+        from_context += coefficients[j] * features.context[i, j]
+    for j in range(TERMS):
+        at_knots.of_terms[k, j] = coefficients[CONTEXT + j]
+        from_terms += at_knots.of_terms[k, j] * features.terms[i, knot - 1, j]
+    at_knots.from_context[k] = from_context
+    return baseline(features, i, knot) + features.rows[i].spread * (from_context + from_terms)
+
+
+@helper
+def _learn(readout: Record, row: Record, rate: float) -> None:
+    error = revealed_error(readout, row)
+    if not np.isnan(error):
+        correct(readout, rate * clip(error, READOUT_ERROR_LIMIT))

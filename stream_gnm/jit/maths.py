@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from stream_gnm.cells.contract import FAST, MEMORY, SEASONAL, TERMS, Array, Record
+from stream_gnm.core.types import Array
 from stream_gnm.jit import helper
 
 f32: Any = np.float32  # keeps a kernel's arithmetic in single precision; a float to a type checker
 STORABLE = 1e12  # the largest size whose sums of squares are safe in float32
+TINY = 1e-30  # added to a size that may be 0 before dividing by it
 
 
 @helper
@@ -104,13 +105,6 @@ def scramble(seed: int) -> int:
 
 
 @helper
-def next_refit(row: Record, growth: float, longest_wait: int) -> int:
-    """The count of readings at which to refit: soon while young, and apart from other series."""
-    wait = min(growth * row.seen, longest_wait)
-    return row.seen + 1 + int(wait * (0.75 + scramble(row.seed + row.seen) / 2**32))
-
-
-@helper
 def coming(rows: Array, i: int) -> int:
     """The row after row i, whose state is worth fetching early."""
     return min(i + 1, len(rows) - 1)
@@ -125,57 +119,3 @@ def between_knots(path: Array, knots: Array, at_knots: Array) -> None:
         start, slope = at_knots[k - 1], (at_knots[k] - at_knots[k - 1]) / len(stretch)
         for h in range(len(stretch)):
             stretch[h] = start + slope * (h + 1)
-
-
-@helper
-def add_outer(gram: Array, sample: Array, weight: float) -> None:
-    for i in range(len(gram)):
-        factor = f32(weight) * sample[i]
-        for j in range(len(gram)):
-            gram[i, j] += factor * sample[j]
-
-
-@helper
-def solve_ridge(gram: Array, ridge: Array, work: Array, solution: Array) -> None:
-    """Least squares from the Gram matrix of samples whose last entry is the target."""
-    size = len(solution)
-    for i in range(size):
-        copy(work[i], gram[i])
-        work[i, i] += ridge[i] + 1e-5 * gram[i, i]  # float32 sums are only so exact
-    for i in range(size):
-        reciprocal = f32(1) / work[i, i]
-        for j in range(i + 1, size):
-            factor = work[j, i] * reciprocal
-            for column in range(work.shape[1]):
-                work[j, column] -= factor * work[i, column]
-    for i in range(size - 1, -1, -1):
-        rest = dot(solution[i + 1 :], work[i, i + 1 :])
-        solution[i] = (work[i, size] - rest) / work[i, i]
-
-
-@helper
-def forecast_from_features(
-    row: Record,
-    outlook: Array,
-    terms: Array,
-    knots: Array,
-    from_context: Array,
-    coefficients: Array,
-    path: Array,
-) -> None:
-    """Fill a path, given at each knot what the context adds and the coefficients of the terms."""
-    seasonal, h = outlook[SEASONAL, 1:], 0
-    # Features unlike any that were learned from must not throw the forecast far out.
-    leeway = (row.high - row.low) * (0.5 + len(path) / min(row.seen, MEMORY))
-    for k in range(len(knots)):
-        before = max(k - 1, 0)
-        pace = f32(1) / f32(knots[k] - h)
-        while h < knots[k]:
-            back = f32(knots[k] - 1 - h) * pace
-            total = from_context[k] + back * (from_context[before] - from_context[k])
-            for j in range(TERMS):
-                slope = coefficients[before, j] - coefficients[k, j]
-                total += (coefficients[k, j] + back * slope) * terms[h, j]
-            forecast = row.levels[FAST] + seasonal[h] + row.spread * total
-            path[h] = min(max(forecast, row.low - leeway), row.high + leeway)
-            h += 1
