@@ -69,7 +69,7 @@ def test_a_compile_is_reported_once_and_a_call_is_not(caplog):
         event.install_listener("numba:compile", listener),
     ):
         assert compiled(1) == 2
-        assert "kernel_cache.double" in caplog.text
+        assert "jit.cache.double" in caplog.text
         caplog.clear()
         assert compiled(2) == 4
     assert not caplog.text
