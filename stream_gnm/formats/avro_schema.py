@@ -6,20 +6,22 @@ and to count nested records, of which a few bytes can stand for billions.
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
 from fastavro import parse_schema, schemaless_reader
 from fastavro.read import LOGICAL_READERS
 
-from stream_gnm.formats.contract import Unreadable
+from stream_gnm.formats.contract import Unreadable, quote
 from stream_gnm.formats.values import MAX_DECIMAL_BYTES
 
 MAX_DEPTH = 50
 MAX_FIELDS = 1_000_000  # of the nested records in one message
+_FIELDS_A_BYTE = 2 * MAX_DEPTH  # a byte at the deepest level makes a record and a field at each
 
 _HOOK = "stream_gnm"  # the custom logical type, and the property that holds what it needs
+_RECORDS = ("record", "error")
 _NESTING = ("type", "fields", "items", "values")
 _LAYOUT = ("name", "namespace", "symbols", "size")
 
@@ -30,20 +32,23 @@ class WriterSchema:
     def __init__(self, name: str, texts: Sequence[str]) -> None:
         """`texts` are the schemas that it refers to, and then its own."""
         self._name = name
-        self._fields_left = 0
+        self._fields = self._bytes = 0  # of the data being read
         *references, own = map(json.loads, texts)
         named: dict[str, Any] = {}
         for reference in references:
             parse_schema(self._essentials(reference), named)
+        own = self._essentials(own, is_nested=False)
         # fastavro parses any schema but a record's again for each message, without its references.
-        field = {"name": "datum", "type": self._essentials(own, is_nested=False)}
-        self._schema = parse_schema({"type": "record", "name": _HOOK, "fields": [field]}, named)
-        _Limits(named).takes_bytes(named[_HOOK]["fields"][0]["type"], depth=0)
+        self._is_wrapped = not (type(own) is dict and own["type"] in _RECORDS)
+        if self._is_wrapped:
+            own = {"type": "record", "name": _HOOK, "fields": [{"name": _HOOK, "type": own}]}
+        self._schema = parse_schema(own, named)
+        _Limits(named).takes_bytes(self._schema, depth=-self._is_wrapped)
 
     def read(self, data: bytes) -> Any:
         """The one value that the bytes hold."""
         stream = BytesIO(data)
-        self._fields_left = min(MAX_FIELDS, 2 * MAX_DEPTH * (len(data) + 1))
+        self._fields, self._bytes = 0, len(data)
         try:
             record: Any = schemaless_reader(stream, self._schema, None)
         except Unreadable:
@@ -52,11 +57,11 @@ class WriterSchema:
             raise Unreadable("malformed", f"does not fit its Avro schema, {self._name}") from None
         if stream.read(1):
             raise Unreadable("malformed", f"runs past the end of its Avro schema, {self._name}")
-        return record["datum"]
+        return record[_HOOK] if self._is_wrapped else record
 
-    def count_fields(self, record: dict[str, Any]) -> dict[str, Any]:
-        self._fields_left -= len(record) + 1
-        if self._fields_left < 0:
+    def _count_fields(self, record: dict[str, Any]) -> dict[str, Any]:
+        self._fields += len(record) + 1
+        if self._fields > MAX_FIELDS or self._fields > _FIELDS_A_BYTE * (self._bytes + 1):
             raise Unreadable("too large", f"holds too many fields of Avro schema {self._name}")
         return record
 
@@ -68,32 +73,12 @@ class WriterSchema:
             return schema
         kept = {key: schema[key] for key in _LAYOUT if key in schema}
         kept |= {key: self._essentials(schema[key]) for key in _NESTING if key in schema}
-        hook: Callable[[Any], Any] | None
-        if schema["type"] in ("record", "error"):
-            hook = self.count_fields if is_nested else None
-        else:
-            hook = _LogicalType(schema).convert if _LogicalType.is_known(schema) else None
-        return kept | {"logicalType": _HOOK, _HOOK: hook} if hook else kept
-
-
-class _LogicalType:
-    """Converts as fastavro does. What it cannot becomes text, which is no time and no number."""
-
-    def __init__(self, schema: dict[str, Any]) -> None:
-        self._schema = schema
-        self._convert = LOGICAL_READERS[f"{schema['type']}-{schema['logicalType']}"]
-
-    @staticmethod
-    def is_known(schema: dict[str, Any]) -> bool:
-        return "logicalType" in schema and "{type}-{logicalType}".format_map(schema) in _STANDARD
-
-    def convert(self, value: Any) -> Any:
-        try:
-            if type(value) is bytes and len(value) > MAX_DECIMAL_BYTES:
-                raise OverflowError
-            return self._convert(value, self._schema, None)
-        except (ArithmeticError, LookupError, TypeError, ValueError):
-            return value if type(value) is str else f"{self._schema['logicalType']} {value!r:.40}"
+        kind, logical = schema["type"], schema.get("logicalType")
+        if kind in _RECORDS and is_nested:
+            kept |= {"logicalType": _HOOK, _HOOK: self._count_fields}
+        elif logical and (convert := _STANDARD.get(f"{kind}-{logical}")):
+            kept |= {"logicalType": _HOOK, _HOOK: (convert, schema)}
+        return kept
 
 
 class _Limits:
@@ -126,10 +111,21 @@ class _Limits:
         return True
 
 
-def _call_hook(value: Any, writer_schema: Any, reader_schema: Any) -> Any:
-    return writer_schema[_HOOK](value)
+def _count_record(record: Any, schema: Any, reader_schema: Any) -> Any:
+    return schema[_HOOK](record)
 
 
-_STANDARD = frozenset(LOGICAL_READERS)
-for _type in {"record", "error", *(name.partition("-")[0] for name in _STANDARD)}:
-    LOGICAL_READERS[f"{_type}-{_HOOK}"] = _call_hook
+def _convert_logical(value: Any, schema: Any, reader_schema: Any) -> Any:
+    """Convert as fastavro does. What it cannot becomes text, which is no time and no number."""
+    convert, declared = schema[_HOOK]
+    try:
+        if type(value) is bytes and len(value) > MAX_DECIMAL_BYTES:
+            raise OverflowError
+        return convert(value, declared, None)
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        return value if type(value) is str else f"{declared['logicalType']} {quote(value)}"
+
+
+_STANDARD = dict(LOGICAL_READERS)  # by type and logical type, as in "int-date"
+LOGICAL_READERS.update({f"{key.partition('-')[0]}-{_HOOK}": _convert_logical for key in _STANDARD})
+LOGICAL_READERS.update({f"{kind}-{_HOOK}": _count_record for kind in _RECORDS})

@@ -16,11 +16,12 @@ _JSON_START = re.compile(rb'(\[\s*+)?\{\s*+["}]|\[\s*+\]\Z')
 
 def split_prefix(data: bytes) -> tuple[SchemaId | None, bytes]:
     """The schema that the data names, if it does, and the rest of it."""
-    length = _PREFIX_LENGTHS.get(data[:1])
+    kind = data[:1]
+    length = _PREFIX_LENGTHS.get(kind)
     if length is None or len(data) < length:
         return None, data
     code = data[1:length]
-    return int.from_bytes(code) if data[:1] == _ID else UUID(bytes=code), data[length:]
+    return int.from_bytes(code) if kind == _ID else UUID(bytes=code), data[length:]
 
 
 def json_after_prefix(data: bytes) -> bytes | None:

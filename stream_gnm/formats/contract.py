@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from reprlib import Repr
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import SeriesInfo
 from stream_gnm.formats.settings import FormatSettings
+
+_LABEL_OVERHEAD = 32  # bytes
 
 
 class Unreadable(UserError):
@@ -39,14 +41,16 @@ class Series:
 
     name: str
     info: SeriesInfo | None
+    size: int = field(init=False)  # roughly, in bytes
 
     def __post_init__(self) -> None:
         labels = self.info.labels if self.info else {}
         try:
-            "".join((self.name, *labels, *labels.values())).encode()
+            text = "".join((self.name, *labels, *labels.values())).encode()
         except UnicodeEncodeError:  # a lone surrogate, which no output or checkpoint could hold
             detail = f"the name or a label of {quote(self.name)} is not valid Unicode"
             raise Unreadable("malformed", detail) from None
+        object.__setattr__(self, "size", len(text) + _LABEL_OVERHEAD * len(labels))
 
 
 # The time and the value as the message gives them. A time of None stands for the record's.

@@ -24,6 +24,7 @@ from stream_gnm.formats.times import record_time, to_micros
 from stream_gnm.formats.values import to_number
 
 MAX_READINGS = 50_000  # in one message
+MAX_SERIES_BYTES = 2**27  # of its readings' names and labels, which it may give only once
 _GUESSES = 20  # unreadable messages that are tried against the other formats
 _GUESS_BYTES = 4096
 
@@ -127,18 +128,19 @@ class Decoder:
             detail = f"larger than max_input_bytes ({self.settings.max_input_bytes})"
             return [Unreadable("too large", detail)]
         faults: list[Unreadable] = []
-        start, room = len(rows), MAX_READINGS
+        start, room, size = len(rows), MAX_READINGS, 0
         last_stamp: Any = None
         stamp_micros = 0
         try:
             for sample in self._format.read(message, key):
-                if (room := room - 1) < 0:
+                if (room := room - 1) < 0 or size > MAX_SERIES_BYTES:
                     del rows[start:]
-                    return [Unreadable("too large", f"more than {MAX_READINGS} readings")]
+                    return [_too_large(size)]
                 try:
                     if isinstance(sample, Unreadable):
                         raise sample
                     series, stamp, value = sample
+                    size += series.size
                     if stamp is not None:
                         if stamp is not last_stamp:  # the fields of one point share their time
                             unit = self.settings.timestamp_unit
@@ -181,6 +183,14 @@ def guess_format(message: bytes) -> str | None:
     """The format that a message is likely to be in. The most particular formats are tried first."""
     start = _start_of(message)
     return next((name for name in reversed(FORMATS) if _format_class(name).resembles(start)), None)
+
+
+def _too_large(size: int) -> Unreadable:
+    if size > MAX_SERIES_BYTES:
+        return Unreadable(
+            "too large", f"more than {MAX_SERIES_BYTES >> 20} MiB of names and labels"
+        )
+    return Unreadable("too large", f"more than {MAX_READINGS} readings")
 
 
 def _start_of(message: bytes) -> bytes:

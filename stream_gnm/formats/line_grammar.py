@@ -35,7 +35,7 @@ class PointJoiner:
 
     def join(self, lines: list[bytes]) -> list[bytes]:
         """Whatever these lines complete."""
-        if not self._waiting and b'="' not in b"".join(lines):
+        if not self._waiting and not any(b'="' in line for line in lines):
             return lines
         return list(self._join(lines))
 

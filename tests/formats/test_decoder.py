@@ -196,6 +196,7 @@ def test_include_and_exclude(patterns, kept):
         ("json", b'{"value": 1, "series": ' + b"1" * 4000 + b"}", "name too long"),
         ("influx", b"m," + b"a=b," * 500_000 + b"a=b v=1 1", "name too long"),
         ("influx", b"m " + b"v=1," * MAX_READINGS + b"v=1 1", "too large"),
+        ("influx", b"m,a=" + b"x" * 4000 + b" " + b"v=1," * 20_000 + b"v=1 1", "too large"),
         ("influx", b"m v=1" + b"," * 10**6, "malformed"),
         ("influx", b"m" + b"\\ " * 10**6, "malformed"),
         (
