@@ -9,30 +9,22 @@ from typer import Option
 
 from stream_gnm.cli import options
 from stream_gnm.cli.file_options import File, unwind_on_sigterm, utf8_stdout, with_file_flags
+from stream_gnm.cli.options import OWN, with_flags
 from stream_gnm.core.errors import UserError
 
 
 @with_file_flags
+@with_flags(config=options.Config, **options.MODEL, warmup=OWN, report=OWN, alerts_file=OWN)
 def backtest(
     file: File,
-    config: options.Config = None,
-    horizon: options.Horizon = None,
-    step: options.Step = None,
-    aggregate: options.Aggregate = None,
-    levels: options.Levels = None,
-    cells: options.Cells = None,
-    gate: options.Gate = None,
-    timezone: options.Timezone = None,
     warmup: Annotated[
         int, Option(metavar="N", min=0, help="Leave each series' first N steps unscored.")
     ] = 0,
     report: Annotated[
         Path | None, Option(metavar="F.html", help="Also write a page of charts.")
     ] = None,
-    alerts_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Append alerts here, not to stderr.")
-    ] = None,
-    **file_flags: Any,
+    alerts_file: options.AlertsFile = None,
+    **flags: Any,
 ) -> None:
     """Score the forecasts that a file's readings would have had, beside naive baselines.
 
@@ -44,17 +36,7 @@ def backtest(
     from stream_gnm.files import open_archive
     from stream_gnm.formats import encode_alert
 
-    settings = load_settings(
-        config,
-        horizon=horizon,
-        step=step,
-        aggregate=aggregate,
-        levels=levels,
-        cells=cells,
-        gate=gate,
-        timezone=timezone,
-        **file_flags,
-    )
+    settings = load_settings(**flags)
     for target in filter(None, [report, alerts_file]):
         if target.exists() and file.exists() and target.samefile(file):
             raise UserError(f"{target} is the file to be read; write to another")

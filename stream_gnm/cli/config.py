@@ -4,13 +4,14 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, cast
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from stream_gnm.cli.logs import configure_logs
 from stream_gnm.core.errors import UserError
@@ -20,6 +21,7 @@ from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.web.settings import WebSettings
 
 PREFIX = "STREAM_GNM_"
+_NESTING = "__"  # in a variable, between a table and its key
 _SET_BY_KUBERNETES = re.compile(r"_(SERVICE_HOST|PORT)(_|$)")  # for a service named stream-gnm
 
 
@@ -36,6 +38,9 @@ class Settings(WorkerSettings, FileSettings, WebSettings, LogSettings):
     """Every setting of every command, so that one file serves them all."""
 
 
+_KEYS = {name: field.alias or name for name, field in Settings.model_fields.items()}
+
+
 def load_settings(config: Path | None, **flags: Any) -> Settings:
     """The settings of a command, with logging set up to match. A flag of None was not given."""
     settings = read_settings(config, **flags)
@@ -48,17 +53,27 @@ def read_settings(config: Path | None, **flags: Any) -> Settings:
     file = config or os.environ.get(f"{PREFIX}CONFIG")
     merged = _read_file(Path(file)) if file else {}
     origins = {key: f"{file}: {key}" for key in merged}
-    for variable, path, value in _read_environment():
-        _put(merged, path, value)
-        origins[path[0]] = variable if len(path) == 1 else path[0]
-    for key, value in flags.items():
-        if value is not None and value != []:
-            origins[key] = "--" + key.replace("_", "-")
-            merged[key] = _from_text(value, _annotation_at([key]), origins[key])
+    variables = dict(_variables())
+    for key, value in _TextSource(variables, _as_variable).read().items():
+        is_whole, table = key in variables, merged.get(key)
+        merged[key] = value if is_whole or not isinstance(table, dict) else table | value
+        origins[key] = _as_variable(key) if is_whole else key
+    flags = {key: value for key, value in flags.items() if value is not None and value != []}
+    texts = {key: value for key, value in flags.items() if isinstance(value, str)}
+    merged |= flags | _TextSource(texts, _as_flag).read()
+    origins |= {key: _as_flag(key) for key in flags}
     try:
         return Settings.model_validate(merged)
     except ValidationError as error:
         raise UserError(_describe(error, origins)) from None
+
+
+def _as_variable(key: str) -> str:
+    return PREFIX + key.upper()
+
+
+def _as_flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
 
 
 def _describe(error: ValidationError, origins: dict[str, str]) -> str:
@@ -82,65 +97,51 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not valid TOML: {error}") from None
 
 
-def _read_environment() -> Iterator[tuple[str, list[str], Any]]:
-    """Each variable, the path of its setting (`__` opens a table) and its value."""
-    known = [*_fields(Settings), "config"]
+def _variables() -> Iterator[tuple[str, str]]:
+    """Each variable that names a setting, in lower case and without its prefix, and its text."""
+    known = [*_KEYS.values(), "config"]
     for variable, text in sorted(os.environ.items()):
         if not variable.startswith(PREFIX) or not text or variable == f"{PREFIX}CONFIG":
             continue
-        path = variable.removeprefix(PREFIX).lower().split("__")
-        if path[0] in known:
-            yield variable, path, _from_text(text, _annotation_at(path), variable)
+        name = variable.removeprefix(PREFIX).lower()
+        if (key := name.partition(_NESTING)[0]) in known:
+            yield name, text
         elif _SET_BY_KUBERNETES.search(variable):
             continue
-        elif near := get_close_matches(path[0], known, n=1, cutoff=0.75):
-            raise UserError(f"unknown variable {variable}; did you mean {PREFIX}{near[0].upper()}?")
+        elif near := get_close_matches(key, known, n=1, cutoff=0.75):
+            raise UserError(f"unknown variable {variable}; did you mean {_as_variable(near[0])}?")
 
 
-def _put(table: dict[str, Any], path: list[str], value: Any) -> None:
-    for key in path[:-1]:
-        if not isinstance(table.get(key), dict):
-            table[key] = {}
-        table = table[key]
-    table[path[-1]] = value
+class _NotJson(Exception):
+    """No ValueError, which pydantic-settings would reword or swallow."""
 
 
-def _from_text(value: Any, annotation: Any, origin: str) -> Any:
-    """A list may be typed as `a,b` or as JSON, and a table as JSON."""
-    kinds = set(_kinds(annotation))
-    is_list = bool(kinds & {tuple, list})
-    if not isinstance(value, str) or not (is_list or dict in kinds or _model_in(annotation)):
-        return value
-    if value.startswith(("[", "{")):
+class _TextSource(EnvSettingsSource):
+    """Settings typed as text, in which a list is `a,b` or JSON, and a table is JSON."""
+
+    def __init__(self, texts: dict[str, str], origin_of: Callable[[str], str]) -> None:
+        # Settings is no BaseSettings, so that one built in code never reads the environment.
+        super().__init__(cast(type[BaseSettings], Settings), env_nested_delimiter=_NESTING)
+        self.env_vars, self._origin_of = texts, origin_of
+
+    def read(self) -> dict[str, Any]:
+        try:
+            values = self()
+        except _NotJson as error:
+            key, text = error.args  # the last key alone, if the setting is in a table
+            suspects = (name for name in self.env_vars if self.env_vars[name] == text)
+            origin = self._origin_of(max(suspects, key=lambda name: name.endswith(key)))
+            raise UserError(f"{origin} starts like JSON but is not valid JSON") from None
+        # A key that the library passed over, as in HORIZON__A, is left for validation to refuse.
+        given: dict[str, Any] = {name.partition(_NESTING)[0]: {} for name in self.env_vars}
+        return given | {_KEYS.get(name, name): value for name, value in values.items()}
+
+    def decode_complex_value(self, field_name: str, field: FieldInfo | None, value: Any) -> Any:
+        if field is None:  # a free key, such as a client's property
+            return value
+        if not value.startswith(("[", "{")):
+            return [item.strip() for item in value.split(",")]
         try:
             return json.loads(value)
         except ValueError:
-            raise UserError(f"{origin} starts like JSON but is not valid JSON") from None
-    return [item.strip() for item in value.split(",")] if is_list else value
-
-
-def _kinds(annotation: Any) -> Iterator[Any]:
-    """The classes that an annotation allows."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType, Annotated):
-        for argument in arguments[:1] if origin is Annotated else arguments:
-            yield from _kinds(argument)
-    else:
-        yield origin or annotation
-
-
-def _model_in(annotation: Any) -> type[BaseModel] | None:
-    kinds = _kinds(annotation)
-    return next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), None)
-
-
-def _fields(model: type[BaseModel]) -> dict[str, Any]:
-    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
-
-
-def _annotation_at(path: list[str]) -> Any:
-    annotation: Any = Settings
-    for key in path:
-        model = _model_in(annotation)
-        annotation = _fields(model).get(key) if model else None
-    return annotation
+            raise _NotJson(_KEYS.get(field_name, field_name), value) from None

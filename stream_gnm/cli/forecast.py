@@ -4,21 +4,12 @@ from typing import Any
 
 from stream_gnm.cli import options
 from stream_gnm.cli.file_options import File, unwind_on_sigterm, utf8_stdout, with_file_flags
+from stream_gnm.cli.options import with_flags
 
 
 @with_file_flags
-def forecast(
-    file: File,
-    config: options.Config = None,
-    horizon: options.Horizon = None,
-    step: options.Step = None,
-    aggregate: options.Aggregate = None,
-    levels: options.Levels = None,
-    cells: options.Cells = None,
-    gate: options.Gate = None,
-    timezone: options.Timezone = None,
-    **file_flags: Any,
-) -> None:
+@with_flags(config=options.Config, **options.MODEL)
+def forecast(file: File, **flags: Any) -> None:
     """Forecast what follows a file, as CSV on stdout.
 
     The flags for a file's layout are needed only where a message asks for one.
@@ -26,17 +17,7 @@ def forecast(
     from stream_gnm.cli.config import load_settings
     from stream_gnm.files import open_archive
 
-    settings = load_settings(
-        config,
-        horizon=horizon,
-        step=step,
-        aggregate=aggregate,
-        levels=levels,
-        cells=cells,
-        gate=gate,
-        timezone=timezone,
-        **file_flags,
-    )
+    settings = load_settings(**flags)
     unwind_on_sigterm()
     with open_archive(file, settings) as archive:
         from stream_gnm.backtesting.forecast import last_forecasts, write_csv

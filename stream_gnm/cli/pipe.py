@@ -1,35 +1,27 @@
 """`stream-gnm pipe`"""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from stream_gnm.cli import options
+from stream_gnm.cli.options import OWN, with_flags
 from stream_gnm.core.errors import UserError
 
 
+@with_flags(
+    config=options.Config,
+    **options.STREAM,
+    alerts_file=OWN,
+    stamp=OWN,
+    log_format=options.LogFormat,
+)
 def pipe(
-    config: options.Config = None,
-    format: options.Format = None,
-    output_format: options.OutputFormat = None,
-    horizon: options.Horizon = None,
-    step: options.Step = None,
-    aggregate: options.Aggregate = None,
-    levels: options.Levels = None,
-    cells: options.Cells = None,
-    gate: options.Gate = None,
-    timezone: options.Timezone = None,
-    include: options.Include = None,
-    exclude: options.Exclude = None,
-    schema_registry: options.SchemaRegistry = None,
-    alerts_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Append alerts here, not to stderr.")
-    ] = None,
+    alerts_file: options.AlertsFile = None,
     stamp: Annotated[
         bool, Option("--stamp", help="Give a message with no timestamp the time it arrives.")
     ] = False,
-    log_format: options.LogFormat = None,
+    **flags: Any,
 ) -> None:
     """Forecast the messages on stdin, a line each.
 
@@ -38,22 +30,7 @@ def pipe(
     from stream_gnm.cli.config import load_settings
     from stream_gnm.cli.piping import Pipe
 
-    settings = load_settings(
-        config,
-        format=format,
-        output_format=output_format,
-        horizon=horizon,
-        step=step,
-        aggregate=aggregate,
-        levels=levels,
-        cells=cells,
-        gate=gate,
-        timezone=timezone,
-        include=include,
-        exclude=exclude,
-        schema_registry=schema_registry,
-        log_format=log_format,
-    )
+    settings = load_settings(**flags)
     try:
         with (
             open(0, "rb", closefd=False) as source,

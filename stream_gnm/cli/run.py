@@ -1,63 +1,49 @@
 """`stream-gnm run`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from stream_gnm.cli import options
+from stream_gnm.cli.options import with_flags
 
 
-def run(
-    bootstrap: options.Bootstrap = None,
-    input: Annotated[
+@with_flags(
+    bootstrap=options.Bootstrap,
+    input=Annotated[
         list[str] | None, Option(metavar="T", help="A topic of readings. May be repeated.")
-    ] = None,
-    input_pattern: Annotated[
+    ],
+    input_pattern=Annotated[
         str | None, Option(metavar="REGEX", help="Read every such topic, those made later too.")
-    ] = None,
-    output: Annotated[str | None, Option(metavar="T", help="The topic of forecasts.")] = None,
-    group: options.Group = None,
-    http: options.Http = None,
-    config: options.Config = None,
-    start: Annotated[
+    ],
+    output=Annotated[str | None, Option(metavar="T", help="The topic of forecasts.")],
+    group=options.Group,
+    http=options.Http,
+    config=options.Config,
+    start=Annotated[
         str | None, Option(metavar="oldest|latest|TIME", help="Where a new group starts (oldest).")
-    ] = None,
-    format: options.Format = None,
-    output_format: options.OutputFormat = None,
-    horizon: options.Horizon = None,
-    step: options.Step = None,
-    aggregate: options.Aggregate = None,
-    levels: options.Levels = None,
-    cells: options.Cells = None,
-    gate: options.Gate = None,
-    timezone: options.Timezone = None,
-    include: options.Include = None,
-    exclude: options.Exclude = None,
-    schema_registry: options.SchemaRegistry = None,
-    publish_every: Annotated[
+    ],
+    **options.STREAM,
+    publish_every=Annotated[
         str | None, Option(metavar="N", help="One forecast in N steps, or in a duration like 5m.")
-    ] = None,
-    partitions: Annotated[
-        int | None, Option(metavar="N", help="Of a new group's topics: its most workers (6).")
-    ] = None,
-    aligned: Annotated[
+    ],
+    partitions=options.Partitions,
+    aligned=Annotated[
         bool | None, Option("--aligned", help="Skip the router: each series has one partition.")
-    ] = None,
-    accept_loss: Annotated[
+    ],
+    accept_loss=Annotated[
         bool | None, Option("--accept-loss", help="Go on past expired input or corrupt state.")
-    ] = None,
-    kafka_client: Annotated[
+    ],
+    kafka_client=Annotated[
         str | None, Option(metavar="kafka-python|confluent", help="The client library.")
-    ] = None,
-    log_format: options.LogFormat = None,
-) -> None:
+    ],
+    log_format=options.LogFormat,
+)
+def run(**flags: Any) -> None:
     """Forecast Kafka topics, exactly once.
 
     Start more with the same --group to share the series. SIGTERM stops one cleanly.
     """
-    flags = dict(locals())
-    flags["input"] = ",".join(input) if input else None
-
     from stream_gnm.cli.signals import stop_on_signals
 
     stop = stop_on_signals()  # first, so that one during the imports is a clean stop too
@@ -66,7 +52,7 @@ def run(
     from stream_gnm.kafka.worker import Worker
     from stream_gnm.web.monitor import monitor
 
-    settings = load_settings(**flags)
+    settings = load_settings(**options.with_topics_joined(flags))
     worker = Worker(settings)
     with monitor(worker.status, settings.http):
         worker.run(stop)

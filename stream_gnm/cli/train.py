@@ -8,9 +8,11 @@ from typer import Argument, Option
 
 from stream_gnm.cli import options
 from stream_gnm.cli.file_options import with_file_flags
+from stream_gnm.cli.options import with_flags
 
 
 @with_file_flags
+@with_flags(config=options.Config, step=options.Step, timezone=options.Timezone)
 def train(
     files: Annotated[list[Path] | None, Argument(metavar="[FILE...]")] = None,
     output: Annotated[Path, Option(metavar="F.npz", help="Where to write the weights.")] = Path(
@@ -20,10 +22,7 @@ def train(
         int | None, Option(min=1, metavar="N", help="Of the optimiser. Fewer is quicker and worse.")
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Of all that is random.")] = 0,
-    config: options.Config = None,
-    step: options.Step = None,
-    timezone: options.Timezone = None,
-    **file_flags: Any,
+    **flags: Any,
 ) -> None:
     """Train the recurrent cells with torch, for the recurrent_weights setting.
 
@@ -34,6 +33,6 @@ def train(
     from stream_gnm.files import open_archive
     from stream_gnm.training import train_weights
 
-    settings = load_settings(config, step=step, timezone=timezone, **file_flags)
+    settings = load_settings(**flags)
     with open_archive(files, settings) if files else nullcontext() as archive:
         train_weights(archive, settings, output, steps, seed)

@@ -43,6 +43,20 @@ def test_lists_and_tables_in_variables(read):
     assert (settings.json_paths.series, settings.json_paths.value) == ("id", ("x", "y"))
 
 
+def test_a_whole_table_in_a_variable_replaces_the_files(read):
+    env = {"JSON": '{"value": "x", "name": "n"}', "JSON__NAME": "m"}
+    paths = read('[json]\nseries = "id"', env).json_paths
+    assert (paths.series, paths.value, paths.name) == ("series", ("x",), "m")
+
+
+def test_a_clients_property_stays_text(read):
+    assert read(env={"CLIENT__CLIENT_RACK": "[a,b"}).client == {"client.rack": "[a,b"}
+
+
+def test_settings_built_in_code_ignore_the_variables(read):
+    assert read(env={"HORIZON": "2"}).horizon != Settings().horizon
+
+
 def test_a_variable_can_name_the_file(tmp_path, monkeypatch):
     (tmp_path / "a.toml").write_text("horizon = 7")
     monkeypatch.setenv("STREAM_GNM_CONFIG", str(tmp_path / "a.toml"))
@@ -76,6 +90,10 @@ def test_a_file_saved_by_notepad(read):
         ({"env": {"HORIZN": "5"}}, "did you mean STREAM_GNM_HORIZON?"),
         ({"env": {"RMSE_WINDOW": "0"}}, "STREAM_GNM_RMSE_WINDOW: "),
         ({"env": {"LEVELS": "[80"}}, "STREAM_GNM_LEVELS starts like JSON"),
+        ({"env": {"GROUP": "[", "JSON__TAGS": "["}}, "STREAM_GNM_JSON__TAGS starts like JSON"),
+        ({"env": {"JSON__VALU": "a"}}, "json: unknown setting 'valu'; did you mean 'value'"),
+        ({"env": {"HORIZON__A": "5"}}, "horizon: "),
+        ({"cells": "[arima"}, "--cells starts like JSON"),
         ({"horizon": "0"}, "--horizon: "),
         ({"format": "influxdb"}, "--format: unknown format 'influxdb'; did you mean 'influx'"),
         ({"format": "avro"}, "needs --schema-registry"),

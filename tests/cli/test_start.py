@@ -11,6 +11,7 @@ import numba
 import pytest
 from numba.core import event
 
+import stream_gnm.formats
 from stream_gnm.cli.app import COMMANDS
 from stream_gnm.jit import cache as kernel_cache
 from stream_gnm.jit.progress import CompileProgress
@@ -31,6 +32,11 @@ def test_help_lists_every_command_and_loads_no_library():
     text, imported = run_and_list_imports("--help")
     assert all(f"\n  {command} " in text for command in COMMANDS)
     assert imported & (HEAVY | {"numpy", "numba", "pydantic", "rich"}) == set()
+
+
+@pytest.mark.parametrize("package", [stream_gnm, stream_gnm.formats])
+def test_each_name_that_loads_on_first_use_exists(package):
+    assert [getattr(package, name).__name__ for name in package.__all__] == dir(package) != []
 
 
 def test_pipe_loads_no_library_that_it_does_not_use():
