@@ -38,7 +38,7 @@ def test_the_python_page(tmp_path, monkeypatch):
 
 def test_the_architecture_pages_cell_conforms(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(jit, "_CACHE_DIRECTORY", str(tmp_path))
+        patch.setattr(jit.decorators, "folder_for", lambda kernel: tmp_path)
         smooth = run_examples("docs/architecture.md", tmp_path)["Smooth"]
     check_cell(smooth())
     assert Engine(cells=[smooth()]).cells == ("smooth",)

@@ -7,12 +7,16 @@ import numpy as np
 
 from stream_gnm.core.types import Record
 from stream_gnm.core.units import SECOND
+from stream_gnm.grid.calendar import DAYS_A_WEEK, WEEKDAYS_A_WEEK
 from stream_gnm.jit import helper, kernel
 
 SETTLED_STEPS = 12  # before a forecast or an inferred step is trusted
 ANOMALY_WARM_UP = 50  # steps before the size of a usual miss is known
 CALM_STEPS = 5  # without the condition, before an episode ends
+CALM_PARTS = 10  # and for one part in so many of `within`
 SILENT_STEPS = 10
+RHYTHM_STEPS = 3  # before a series' step says how long it may stay quiet
+MOST_EVENTS_A_RULE = 2  # at one step: a silence may be found, and end
 
 
 class Kind(IntEnum):
@@ -89,16 +93,17 @@ def _turns(rule: Record, episode: Record, holds: bool, time: int) -> bool:
     if holds == episode.firing or lasted < rule.lasting:
         return False
     # A forecast that hovers at the edge of `within` must not end one episode after another.
-    calm_seconds = rule.within / 10 if math.isfinite(rule.within) else 0.0
+    calm_seconds = rule.within / CALM_PARTS if math.isfinite(rule.within) else 0.0
     return holds or (episode.streak >= CALM_STEPS and lasted >= calm_seconds * SECOND)
 
 
 @kernel
 def silence_limit(rule: Record, episode: Record, calendar: Record, held: bool) -> int:
     """How long a series may stay quiet; 0 if the rule does not say and it has no rhythm yet."""
-    if rule.lasting or held or episode.seen < 3:
+    if rule.lasting or held or episode.seen < RHYTHM_STEPS:
         return rule.lasting
-    return SILENT_STEPS * calendar.step * (7 if calendar.weekdays else 5) // 5
+    limit = SILENT_STEPS * calendar.step
+    return limit * DAYS_A_WEEK // WEEKDAYS_A_WEEK if calendar.weekdays else limit
 
 
 @helper
@@ -114,18 +119,15 @@ def _toggle(episode: Record, event: Record, step: int, rule: int, time: int) -> 
 def judge(
     rules: np.ndarray,
     episodes: np.ndarray,
-    steps: np.ndarray,
-    mean: np.ndarray,
-    figures: np.ndarray,
+    evidence: tuple,
+    findings: tuple,
     data_clock: bool,
-    to_breach: np.ndarray,
-    events: np.ndarray,
     first: int,
 ) -> tuple[int, int]:
     """Judge steps from `first` until `events` may fill; return the next step and their count."""
-    count = 0
+    (steps, mean, figures), (to_breach, events), count = evidence, findings, 0
     for index in range(first, len(steps)):
-        if count + 2 * len(rules) > len(events):
+        if count + MOST_EVENTS_A_RULE * len(rules) > len(events):
             return index, count
         step, figure = steps[index], figures[index]
         for number, rule in enumerate(rules):

@@ -13,6 +13,8 @@ from stream_gnm.core.types import Forecasts
 from stream_gnm.core.units import DAY_SECONDS, SECOND
 
 _NORMAL = NormalDist()
+# From so many seconds up, a length of time is rounded to so many.
+_ROUNDING, _FINEST_UNIT = ((2 * DAY_SECONDS, 3600), (600, 60), (1, 1)), 0.001
 _ENDINGS = {
     "breach": "is no longer forecast to breach",
     "anomaly": "is back within its usual range",
@@ -22,15 +24,7 @@ _ENDINGS = {
 
 
 def _roughly(seconds: float) -> str:
-    unit = (
-        3600
-        if seconds >= 2 * DAY_SECONDS
-        else 60
-        if seconds >= 600
-        else 1
-        if seconds >= 1
-        else 0.001
-    )
+    unit = next((unit for least, unit in _ROUNDING if seconds >= least), _FINEST_UNIT)
     return format_duration(timedelta(seconds=round(seconds / unit) * unit))
 
 

@@ -20,6 +20,7 @@ from stream_gnm.core.units import SECOND
 logger = logging.getLogger(__name__)
 
 _EVENTS_AT_ONCE = 256
+_TRUSTED_SLOTS = 3
 
 
 def _rule_record(rule: AlertRule, rmse_window: int) -> tuple[float, ...]:
@@ -73,12 +74,13 @@ class Watch:
         figures["score"] = forecasts.anomaly_score
         figures["rmse"], figures["naive_rmse"] = forecasts.rmse, forecasts.naive_rmse
         mean = np.ascontiguousarray(forecasts.mean)
-        inputs = self._records, self._table.state["episodes"], steps, mean, figures
         to_breach = np.full(len(steps), np.nan)
-        events = np.empty(_EVENTS_AT_ONCE + 2 * len(self.rules), EVENT)
+        events = np.empty(_EVENTS_AT_ONCE + episodes.MOST_EVENTS_A_RULE * len(self.rules), EVENT)
+        evidence, findings = (steps, mean, figures), (to_breach, events)
+        arguments = self._records, self._table.state["episodes"], evidence, findings
         judged = 0
         while judged < len(steps):
-            judged, count = episodes.judge(*inputs, self.data_clock, to_breach, events, judged)
+            judged, count = episodes.judge(*arguments, self.data_clock, judged)
             found += [(e["step"], self._from_event(e, steps, forecasts)) for e in events[:count]]
         forecasts.alerts = [alert for _, alert in sorted(found, key=lambda pair: pair[0])]
         if Kind.BREACH in self._records["kind"]:
@@ -109,7 +111,9 @@ class Watch:
             return []
         grids = self._table.state["grid"][: self._table.extent]
         # A series' first stamps are not yet borne out, and one wrong one must not silence all.
-        trusted = grids["latest"][(grids["slot"] > 2) & (grids["since_anchor"] > 2)]
+        trusted = grids["latest"][
+            np.minimum(grids["slot"], grids["since_anchor"]) >= _TRUSTED_SLOTS
+        ]
         if not len(trusted):
             return []
         now, alerts = int(trusted.max()), []

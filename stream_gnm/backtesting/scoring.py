@@ -1,31 +1,81 @@
 """Scores every forecast, at every horizon, when the step that it was made for arrives."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_gnm.core.types import Forecasts
+from stream_gnm.core.types import Array, Forecasts, Record
+from stream_gnm.core.units import DAY_SECONDS
+from stream_gnm.grid.calendar import DAYS_A_WEEK, WEEKDAYS_A_WEEK
 from stream_gnm.jit import helper, lean_kernel
 
 ENSEMBLE, LAST_VALUE, SEASONAL_NAIVE = "ensemble", "last_value", "seasonal_naive"
-_DAY = 86_400
+_BASELINES = 2  # the last two of those
+_INSIDE, _OUT_OF = range(2)  # the counts of an interval's coverage
+
+_WEEK_SECONDS, _YEAR_SECONDS = DAYS_A_WEEK * DAY_SECONDS, 365.25 * DAY_SECONDS
+_SEASON_TOLERANCE = 0.02
 _LONGEST_SEASON = 2**17  # steps
 
 _PLACE = np.dtype([("slot", np.int64), ("first_slot", np.int64)])
 TALLY = np.dtype([("count", np.int64), ("squared", np.float64), ("absolute", np.float64)])
 
 
-@helper
-def _seasonal_naive(values: np.ndarray, slot: int, season: int, path: np.ndarray) -> None:
-    first = (slot + 1 - season) % len(values) - len(values)  # negative, so that it wraps by itself
-    for h in range(len(path)):
-        path[h] = values[first + h] if h < season else path[h - season]
+class _Rows(NamedTuple):
+    """Forecasts, as the kernel reads them."""
+
+    series: Array
+    advance: Array
+    value: Array
+    season: Array  # for the seasonal naive forecast
+    mean: Array
+    cell_mean: Array
+    lower: Array
+    upper: Array
+
+
+class _State(NamedTuple):
+    """What is kept for each series."""
+
+    places: Array
+    values: Array  # a ring by slot; a gap holds the value before it
+    issued_at: Array  # a ring by slot, of the slot at which each entry of `issued` was made
+    issued: Array  # the paths of each model, then of each lower bound, then of each upper one
+    tallies: Array
+    coverage: Array
+
+
+@lean_kernel
+def _score(row_arrays: tuple, state_arrays: tuple, warmup: int) -> None:
+    rows, state = _Rows(*row_arrays), _State(*state_arrays)
+    horizon = rows.mean.shape[1]
+    for i, s in enumerate(rows.series):
+        place, issued, issued_at = state.places[s], state.issued[s], state.issued_at[s]
+        _take_value(place, state.values[s], rows.advance[i], rows.value[i], horizon)
+        turn = place.slot % horizon
+        for h in range(min(horizon, place.slot - place.first_slot - warmup)):
+            if issued_at[turn - 1 - h] == place.slot - 1 - h:
+                paths = issued[turn - 1 - h]
+                _judge(paths, h, rows.value[i], state.tallies[s, h], state.coverage[s, h])
+        issued_at[turn] = place.slot
+        _issue(rows, i, place, state.values[s], issued[turn])
 
 
 @helper
-def _judge(paths: np.ndarray, h: int, actual: float, tally: np.ndarray, held: np.ndarray) -> None:
-    """Score at one horizon the paths of each model, and then of each lower and upper bound."""
-    models, levels = len(tally), len(held)
+def _take_value(place: Record, values: Array, advance: int, value: float, horizon: int) -> None:
+    for skipped in range(1, min(advance, len(values))):
+        values[(place.slot + skipped) % len(values)] = values[place.slot % len(values)]
+    if advance == 0:  # a new start, out of reach of every earlier forecast
+        place.slot = place.first_slot = place.slot + horizon + 1
+    place.slot += advance
+    values[place.slot % len(values)] = value
+
+
+@helper
+def _judge(paths: Array, h: int, actual: float, tally: Array, coverage: Array) -> None:
+    """Score at one horizon the paths that one slot issued."""
+    models, levels = len(tally), len(coverage)
     for model in range(models):
         error = abs(paths[model, h] - actual)
         if error < np.inf:
@@ -34,45 +84,35 @@ def _judge(paths: np.ndarray, h: int, actual: float, tally: np.ndarray, held: np
             tally[model].absolute += error
     for level in range(levels):
         lower, upper = paths[models + level, h], paths[models + levels + level, h]
-        held[level, 0] += lower <= actual <= upper
-        held[level, 1] += lower <= upper
+        coverage[level, _INSIDE] += lower <= actual <= upper
+        coverage[level, _OUT_OF] += lower <= upper
 
 
 @helper
-def _copy(paths: np.ndarray, into: np.ndarray) -> None:
+def _issue(rows: _Rows, i: int, place: Record, values: Array, paths: Array) -> None:
+    baselines = paths[1 + rows.cell_mean.shape[1] :]
+    bounds = baselines[_BASELINES:]
+    _copy(rows.mean[i : i + 1], paths)
+    _copy(rows.cell_mean[i], paths[1:])
+    is_known = rows.season[i] <= place.slot - place.first_slot + 1
+    _seasonal_naive(values, place.slot, 1, baselines[0])
+    _seasonal_naive(values, place.slot, rows.season[i] if is_known else 1, baselines[1])
+    _copy(rows.lower[i], bounds)
+    _copy(rows.upper[i], bounds[rows.lower.shape[1] :])
+
+
+@helper
+def _seasonal_naive(values: Array, slot: int, season: int, path: Array) -> None:
+    first = (slot + 1 - season) % len(values) - len(values)  # negative, so that it wraps by itself
+    for h in range(len(path)):
+        path[h] = values[first + h] if h < season else path[h - season]
+
+
+@helper
+def _copy(paths: Array, into: Array) -> None:
     for path in range(len(paths)):
         for h in range(paths.shape[1]):
             into[path, h] = paths[path, h]
-
-
-@lean_kernel
-def _score(rows: tuple, state: tuple, warmup: int) -> None:
-    series, advance, value, season, mean, cell_mean, lower, upper = rows
-    places, rings, issued_at, issued, tallies, held = state
-    horizon, cells, levels = mean.shape[1], cell_mean.shape[1], lower.shape[1]
-    for i in range(len(series)):
-        s = series[i]
-        place, values = places[s], rings[s]
-        for skipped in range(1, min(advance[i], len(values))):
-            values[(place.slot + skipped) % len(values)] = values[place.slot % len(values)]
-        if advance[i] == 0:  # a new start, out of reach of every earlier forecast
-            place.slot = place.first_slot = place.slot + horizon + 1
-        slot = place.slot = place.slot + advance[i]
-        values[slot % len(values)] = value[i]
-
-        turn = slot % horizon
-        for h in range(min(horizon, slot - place.first_slot - warmup)):
-            if issued_at[s, turn - 1 - h] == slot - 1 - h:
-                _judge(issued[s, turn - 1 - h], h, value[i], tallies[s, h], held[s, h])
-
-        issued_at[s, turn], paths = slot, issued[s, turn]
-        _copy(mean[i : i + 1], paths)
-        _copy(cell_mean[i], paths[1:])
-        is_known = season[i] <= slot - place.first_slot + 1
-        _seasonal_naive(values, slot, 1, paths[cells + 1])
-        _seasonal_naive(values, slot, season[i] if is_known else 1, paths[cells + 2])
-        _copy(lower[i], paths[cells + 3 :])
-        _copy(upper[i], paths[cells + 3 + levels :])
 
 
 def naive_season(forecasts: Forecasts) -> np.ndarray:
@@ -81,10 +121,11 @@ def naive_season(forecasts: Forecasts) -> np.ndarray:
     Where the engine has found seasons and that is not one of them, it is the longest found.
     """
     step = np.where(forecasts.step_seconds > 0, forecasts.step_seconds, np.inf)
-    cycle = np.select([step < _DAY, step < 7 * _DAY], [_DAY, 7 * _DAY], 365.25 * _DAY) / step
-    cycle[np.asarray(forecasts.calendar)["weekdays"] & (step == _DAY)] = 5
+    is_shorter = [step < DAY_SECONDS, step < _WEEK_SECONDS]
+    cycle = np.select(is_shorter, [DAY_SECONDS, _WEEK_SECONDS], _YEAR_SECONDS) / step
+    cycle[np.asarray(forecasts.calendar)["weekdays"] & (step == DAY_SECONDS)] = WEEKDAYS_A_WEEK
     longest = forecasts.seasons.max(axis=1)
-    is_found = (abs(forecasts.seasons - cycle[:, None]) <= 0.02 * cycle[:, None]).any(axis=1)
+    is_found = abs(forecasts.seasons - cycle[:, None]).min(axis=1) <= _SEASON_TOLERANCE * cycle
     return np.rint(np.where(is_found | (longest == 0), cycle, longest).clip(1)).astype(np.int64)
 
 
@@ -97,17 +138,17 @@ class Scorer:
         self._index = {name: index for index, name in enumerate(names)}
         self._warmup = warmup
         self._reach = np.minimum(2 * np.array(counts), _LONGEST_SEASON)
-        series, models = len(names), 1 + len(sample.cells) + 2
+        series, models = len(names), 1 + len(sample.cells) + _BASELINES
         _, levels, horizon = sample.lower.shape
         self.tallies = np.zeros((series, horizon, models), TALLY)
         self.held = np.zeros((series, horizon, levels, 2), np.int64)  # inside, out of so many
-        self._state = (
-            np.zeros(series, _PLACE),
-            np.zeros((series, self._reach.max())),
-            np.zeros((series, horizon), np.int64),
-            np.empty((series, horizon, models + 2 * levels, horizon)),
-            self.tallies,
-            self.held,
+        self._state = _State(
+            places=np.zeros(series, _PLACE),
+            values=np.zeros((series, self._reach.max())),
+            issued_at=np.zeros((series, horizon), np.int64),
+            issued=np.empty((series, horizon, models + 2 * levels, horizon)),
+            tallies=self.tallies,
+            coverage=self.held,
         )
 
     def add(self, forecasts: Forecasts) -> None:
@@ -119,4 +160,4 @@ class Scorer:
         season[season > self._reach[series]] = 1
         paths = forecasts.mean, forecasts.cell_mean, forecasts.lower, forecasts.upper
         rows = (series, forecasts.advance, forecasts.value, season, *paths)
-        _score(rows, self._state, self._warmup)
+        _score(rows, tuple(self._state), self._warmup)

@@ -13,6 +13,12 @@ from stream_gnm.jit import helper, kernel
 # Times are whole microseconds. A step that is a multiple of MONTH means calendar months.
 NOT_A_TIME = np.iinfo(np.int64).min
 MONDAY = 4  # as days since 1970, modulo 7
+DAYS_A_WEEK, WEEKDAYS_A_WEEK = 7, 5
+DAYS_BEFORE_1970 = 719_468  # from 1 March of the year 0
+
+# The span of a zone's table, 1900 to 2100, in seconds since 1970.
+ZONE_START, ZONE_END = -2_208_988_800, 4_102_444_800
+ZONE_STRIDE = 5 * DAY_SECONDS  # an offset that lasts for less may be missed
 
 CALENDAR = np.dtype(
     [
@@ -36,11 +42,10 @@ def zone_table(name: str) -> np.ndarray:
         shift = datetime.fromtimestamp(second, zone).utcoffset()
         return int(shift.total_seconds()) if shift else 0
 
-    first, last, stride = -2_208_988_800, 4_102_444_800, 5 * DAY_SECONDS
-    changes = [(first, offset(first))]
-    for late in range(first + stride, last, stride) if zone.utcoffset(None) is None else ():
+    changes, is_fixed = [(ZONE_START, offset(ZONE_START))], zone.utcoffset(None) is not None
+    for late in () if is_fixed else range(ZONE_START + ZONE_STRIDE, ZONE_END, ZONE_STRIDE):
         if offset(late) != changes[-1][1]:
-            early = late - stride
+            early = late - ZONE_STRIDE
             while late - early > 1:
                 middle = (early + late) // 2
                 early, late = (
@@ -84,7 +89,8 @@ def _first_day(month: int) -> int:
     """The day that starts a month, both counted from 1970."""
     year, since_march = divmod(month + 1970 * 12 - 2, 12)  # so that leap days end the year
     leap_days = year // 4 - year // 100 + year // 400
-    return 365 * year + leap_days + (153 * since_march + 2) // 5 - 719_468
+    into_year = (153 * since_march + 2) // 5  # from March on, each five months have 153 days
+    return 365 * year + leap_days + into_year - DAYS_BEFORE_1970
 
 
 @helper
@@ -123,8 +129,19 @@ def follow_month_day(calendar: Record, before: int, time: int) -> None:
 
 @helper
 def _weekday_number(calendar: Record, day: int) -> int:
-    week, into_week = divmod(day - calendar.week_start, 7)
-    return 5 * week + min(into_week, 4)
+    week, into_week = divmod(day - calendar.week_start, DAYS_A_WEEK)
+    return WEEKDAYS_A_WEEK * week + min(into_week, WEEKDAYS_A_WEEK - 1)
+
+
+@helper
+def is_weekday(calendar: Record, day: int) -> bool:
+    return (day - calendar.week_start) % DAYS_A_WEEK < WEEKDAYS_A_WEEK
+
+
+@helper
+def mean_step_seconds(calendar: Record) -> float:
+    """With skipped weekends shared out among the weekdays."""
+    return calendar.step / SECOND * (DAYS_A_WEEK / WEEKDAYS_A_WEEK if calendar.weekdays else 1)
 
 
 @helper
@@ -132,8 +149,8 @@ def slot_time(calendar: Record, steps: int) -> int:
     """The time of the slot so many steps after the newest."""
     if calendar.weekdays:
         day, time_of_day = divmod(calendar.time, DAY)
-        week, into_week = divmod(_weekday_number(calendar, day) + steps, 5)
-        return (7 * week + into_week + calendar.week_start) * DAY + time_of_day
+        week, into_week = divmod(_weekday_number(calendar, day) + steps, WEEKDAYS_A_WEEK)
+        return (DAYS_A_WEEK * week + into_week + calendar.week_start) * DAY + time_of_day
     if is_monthly(calendar):
         month = _month_of(calendar.time) + steps * (calendar.step // MONTH)
         first, last = _first_day(month), _first_day(month + 1) - 1

@@ -5,18 +5,40 @@ import math
 import numpy as np
 
 from stream_gnm.core.types import Record
-from stream_gnm.core.units import DAY, HOUR, MONTH, SECOND
+from stream_gnm.core.units import DAY, HOUR, MINUTE, MONTH, SECOND
 from stream_gnm.grid.records import INTERVALS
 from stream_gnm.jit import helper, scratch
 
 YOUNG = 16  # intervals during which the step follows the estimate freely
 REVIEW_EVERY = 8
-REGULAR = 0.85  # share of intervals near the median that makes a steady rhythm
+MILLISECOND = SECOND // 1000
+
+# Intervals that are whole multiples of the shortest, as when readings are missing.
+MULTIPLE_TOLERANCE = 0.1  # of the shortest
+LARGEST_MEDIAN_MULTIPLE = 4
+LEAST_SINGLES = 5  # one interval in so many must be the shortest itself
+LONGEST_BEAT_COUNT = 100  # beats in the shortest interval of a series that reports on change
+
+# How the intervals gather around the typical one.
+NEAR = 0.45  # of the typical interval
+REGULAR, NO_RHYTHM = 0.85, 0.6  # shares of the intervals that are near it
+MOSTLY_EQUAL = 0.75  # share of the near ones that equal it
+FEW = 2  # near intervals, which say little
+TOLERANCE, TOLERANCE_OF_FEW = 0.01, 0.15  # of their mean, beyond two standard errors
+MONTH_TOLERANCE = 3.5 * DAY
+# So many equal intervals are a fixed number of days, since months and years vary.
+EQUAL_MONTHS, EQUAL_YEARS = 3, 9
+
+# Changing the step.
+SAME_STEP_RATIO, FAR_OFF_RATIO = 1.25, 8
+STILL_IN_STEP = 3  # intervals since the last review that fit the old step, and so keep it
+SLOTS_PER_PATIENCE, MOST_PATIENCE = 8, 24  # intervals for which a new step must fit better
+MOST_COUNTED_CHANGES = 8  # each makes that four times as long
 
 ROUND_STEPS = np.array(
-    [count * 1000 for count in (1, 2, 5, 10, 20, 25, 40, 50, 100, 200, 250, 500)]
+    [count * MILLISECOND for count in (1, 2, 5, 10, 20, 25, 40, 50, 100, 200, 250, 500)]
     + [count * SECOND for count in (1, 2, 3, 4, 5, 10, 15, 20, 30)]
-    + [count * 60 * SECOND for count in (1, 2, 3, 4, 5, 6, 10, 15, 20, 30)]
+    + [count * MINUTE for count in (1, 2, 3, 4, 5, 6, 10, 15, 20, 30)]
     + [count * HOUR for count in (1, 2, 3, 4, 6, 8, 12)]
     + [count * DAY for count in (1, 2, 7, 14)]
 )
@@ -47,10 +69,11 @@ def _typical(intervals: np.ndarray) -> int:
     shortest, median = intervals[0], intervals[(len(intervals) - 1) // 2]
     single = 0
     for interval in intervals:
-        if abs(interval / shortest - round(interval / shortest)) > 0.1:
+        if abs(interval / shortest - round(interval / shortest)) > MULTIPLE_TOLERANCE:
             return median
         single += interval < 1.5 * shortest
-    return shortest if 5 * single >= len(intervals) and median < 4.5 * shortest else median
+    is_common = LEAST_SINGLES * single >= len(intervals)
+    return shortest if is_common and median < (LARGEST_MEDIAN_MULTIPLE + 0.5) * shortest else median
 
 
 @helper
@@ -59,7 +82,8 @@ def _beat(intervals: np.ndarray) -> int:
     beat = intervals[0]
     for interval in intervals:
         beat = math.gcd(beat, interval)
-    return beat if 100 * beat >= intervals[0] and beat >= min(SECOND, intervals[0]) else 0
+    shortest = intervals[0]
+    return beat if LONGEST_BEAT_COUNT * beat >= shortest and beat >= min(SECOND, shortest) else 0
 
 
 @helper
@@ -69,24 +93,27 @@ def _estimate(intervals: np.ndarray, step: int, held: bool) -> tuple[int, float]
     near = equal = 0
     total = squares = 0.0
     for interval in intervals:
-        if abs(interval - typical) <= 0.45 * typical:
+        if abs(interval - typical) <= NEAR * typical:
             near += 1
             equal += interval == typical
             total += interval - typical
             squares += float(interval - typical) ** 2
     share, mean = near / len(intervals), typical + total / near
     spread = math.sqrt(max(squares / near - (total / near) ** 2, 0.0))
-    tolerance = 2 * spread / math.sqrt(near) + (0.01 if near > 2 else 0.15) * mean
+    tolerance = (
+        2 * spread / math.sqrt(near) + (TOLERANCE if near > FEW else TOLERANCE_OF_FEW) * mean
+    )
 
     months = round(mean / MONTH)
-    fixed_days = equal == near and near >= (3 if months < 12 else 9)
-    if months and abs(mean - months * MONTH) <= 3.5 * DAY and not fixed_days:
+    fixed_days = equal == near and near >= (EQUAL_MONTHS if months < 12 else EQUAL_YEARS)
+    if months and abs(mean - months * MONTH) <= MONTH_TOLERANCE and not fixed_days:
         return months * MONTH, share
     if held and _beat(intervals):
         return _beat(intervals), share
-    if equal >= 0.75 * near and (near > 2 or typical % SECOND == 0) and (equal > 1 or share == 1):
+    is_borne_out = (near > FEW or typical % SECOND == 0) and (equal > 1 or share == 1)
+    if equal >= MOSTLY_EQUAL * near and is_borne_out:
         return typical, share
-    if held or share < 0.6:  # no rhythm: short enough that most readings get a slot of their own
+    if held or share < NO_RHYTHM:  # short enough that most readings get a slot of their own
         short = intervals[len(intervals) // 4]
         return (step if short / 3 < step < 2 * short else _nearest_round(short)), share
     if abs(_nearest_round(mean) - mean) <= tolerance:
@@ -100,7 +127,7 @@ def _estimate(intervals: np.ndarray, step: int, held: bool) -> tuple[int, float]
 @helper
 def is_near(step: int, other: int) -> bool:
     """Whether what was learned at one step still holds at the other."""
-    return 0.8 * step <= other <= 1.25 * step
+    return (1 / SAME_STEP_RATIO) * step <= other <= SAME_STEP_RATIO * step
 
 
 @helper
@@ -109,7 +136,7 @@ def _lately_in_step(grid: Record) -> bool:
     for back in range(1, REVIEW_EVERY + 1):
         interval = grid.intervals[(grid.interval_count - back) % INTERVALS]
         fitting += is_near(grid.calendar.step, interval)
-    return fitting >= 3
+    return fitting >= STILL_IN_STEP
 
 
 @helper
@@ -133,19 +160,26 @@ def review_step(grid: Record, utc: int) -> int:
     if is_near(step, fitted):
         grid.doubt = 0
         return fitted if share >= REGULAR else step
-    far_off = not step / 8 < fitted < step * 8
+    far_off = not step / FAR_OFF_RATIO < fitted < step * FAR_OFF_RATIO
     unclear = (share < REGULAR and not far_off) or (grid.held and fitted > step)
     if unclear or _lately_in_step(grid):
         grid.doubt = 0
         return step
+    return fitted if _has_lasted(grid, utc) else step
 
-    # A new step voids what was learned, so it must last: the longer, the more there is to lose
-    # and the more often the step has changed before.
+
+@helper
+def _has_lasted(grid: Record, utc: int) -> bool:
+    """Count another review against the step, and say whether it must now change.
+
+    A new step voids what was learned, so it must last: the longer, the more there is to lose and
+    the more often the step has changed before.
+    """
     if not grid.doubt:
         grid.doubt_since = utc
     grid.doubt += REVIEW_EVERY
-    patience = min(grid.slot // 8, 24) << 2 * grid.step_changes
-    if grid.doubt < patience or (utc - grid.doubt_since) // step < patience // 2:
-        return step
-    grid.doubt, grid.step_changes = 0, min(grid.step_changes + 1, 8)
-    return fitted
+    patience = min(grid.slot // SLOTS_PER_PATIENCE, MOST_PATIENCE) << 2 * grid.step_changes
+    if grid.doubt < patience or (utc - grid.doubt_since) // grid.calendar.step < patience // 2:
+        return False
+    grid.doubt, grid.step_changes = 0, min(grid.step_changes + 1, MOST_COUNTED_CHANGES)
+    return True

@@ -2,14 +2,14 @@
 
 from stream_gnm.core.types import Record
 from stream_gnm.core.units import DAY, HOUR, WEEK
-from stream_gnm.grid.calendar import slot_time, to_utc
-from stream_gnm.grid.memory import (
+from stream_gnm.grid.calendar import WEEKDAYS_A_WEEK, is_weekday, slot_time, to_utc
+from stream_gnm.grid.digests import (
     BETWEEN_LANDMARKS,
     EMPTY,
-    OUT_OF_MEMORY,
+    FORGOTTEN,
     digest,
-    recall,
-    remember,
+    digest_at,
+    note_digest,
 )
 from stream_gnm.grid.records import (
     JUMP_STEPS,
@@ -22,15 +22,17 @@ from stream_gnm.grid.records import (
 from stream_gnm.grid.slots import anchor, close_slot, open_slot, write_sample
 from stream_gnm.jit import helper
 
-RUN = 12  # late readings in a row, at odds with the history, that show a clock was set back
-CONFLICT = 4  # so many readings that agree with the history offset one that does not
-CORRECTIONS = 3  # in a row; more look like a changed clock, and must not overwrite the history
-LONE = 3  # slots after a long gap that may yet prove to be wrongly stamped
+SET_BACK_RUN = (
+    12  # late readings in a row, at odds with the history, that show a clock was set back
+)
+CONFLICT_WEIGHT = 4  # so many readings that agree with the history offset one that does not
+MOST_CORRECTIONS = 3  # in a row; more look like a changed clock, and must not overwrite the history
+UNPROVEN_SLOTS = 3  # slots after a long gap that may yet prove to be wrongly stamped
 
 
 @helper
 def _after_lone_stamp(grid: Record) -> bool:
-    return grid.former_slot > 0 and grid.since_former <= LONE
+    return grid.former_slot > 0 and grid.since_former <= UNPROVEN_SLOTS
 
 
 @helper
@@ -55,7 +57,7 @@ def _cycle_steps(calendar: Record) -> int:
     cycle = WEEK if calendar.step >= HOUR else DAY
     if cycle % calendar.step or cycle // calendar.step > JUMP_STEPS:
         return 1
-    return 5 if calendar.weekdays else cycle // calendar.step
+    return WEEKDAYS_A_WEEK if calendar.weekdays else cycle // calendar.step
 
 
 @helper
@@ -70,7 +72,7 @@ def change_clock(grid: Record, batch: Batch, advance: int, utc: int, value: floa
         grid.former_slot, grid.clock_changed = 0, False
     else:
         note_departure(grid, True)
-    grid.calendar.weekdays &= (utc // DAY - grid.calendar.week_start) % 7 < 5
+    grid.calendar.weekdays &= is_weekday(grid.calendar, utc // DAY)
     anchor(grid, batch.zone, utc)
     open_slot(grid, batch, advance, 0, utc, value)
 
@@ -83,14 +85,16 @@ def _can_repair(grid: Record, steps: int, is_empty: bool) -> bool:
     if is_empty:
         return not (grid.combining and grid.combine == Combine.SUM)
     replaces = grid.combine == Combine.MEAN or grid.combine == Combine.LAST
-    return replaces and not grid.combining and grid.run_conflict <= CORRECTIONS * CONFLICT
+    return (
+        replaces and not grid.combining and grid.run_conflict <= MOST_CORRECTIONS * CONFLICT_WEIGHT
+    )
 
 
 @helper
 def take_late(grid: Record, batch: Batch, steps: int, utc: int, value: float) -> None:
     """Repair the history `-steps` back, unless it has this reading or the clock was set back."""
-    slot, mark = grid.slot + steps, digest(value)
-    known = recall(grid, slot)
+    slot, digested = grid.slot + steps, digest(value)
+    known = digest_at(grid, slot)
     if not grid.run_length or slot < grid.run_slot:
         grid.run_length, grid.run_conflict, grid.replaying = 0, 0, False
     elif slot == grid.run_slot and (grid.combining or known < EMPTY):
@@ -99,20 +103,22 @@ def take_late(grid: Record, batch: Batch, steps: int, utc: int, value: float) ->
     grid.run_length += grid.run_length == 0 or slot > grid.run_slot
     grid.run_slot = slot
 
-    if known == mark:
+    if known == digested:
         grid.run_conflict, grid.replaying = max(grid.run_conflict - 1, 0), True
         set_aside(batch, Reason.DUPLICATE)
         return
-    if known == OUT_OF_MEMORY or (known > EMPTY and -steps < RECENT_SLOTS):
-        grid.run_conflict += CONFLICT
+    if known == FORGOTTEN or (known > EMPTY and -steps < RECENT_SLOTS):
+        grid.run_conflict += CONFLICT_WEIGHT
     elif known != BETWEEN_LANDMARKS and -steps >= RECENT_SLOTS and grid.run_length > 1:
-        grid.run_conflict += RUN * CONFLICT
+        grid.run_conflict += SET_BACK_RUN * CONFLICT_WEIGHT
 
-    undoes_jump = _after_lone_stamp(grid) and utc > grid.former_time and -steps > RUN
-    if grid.run_length >= RUN and (grid.run_conflict >= RUN * CONFLICT or undoes_jump):
+    undoes_jump = _after_lone_stamp(grid) and utc > grid.former_time and -steps > SET_BACK_RUN
+    if grid.run_length >= SET_BACK_RUN and (
+        grid.run_conflict >= SET_BACK_RUN * CONFLICT_WEIGHT or undoes_jump
+    ):
         change_clock(grid, batch, grid.run_length, utc, value)
     elif known >= EMPTY and _can_repair(grid, steps, known == EMPTY):
-        remember(grid, slot, mark)
+        note_digest(grid, slot, digested)
         time = to_utc(grid.calendar, batch.zone, slot_time(grid.calendar, steps))
         write_sample(grid, batch, steps + grid.owed, time, value)
     else:

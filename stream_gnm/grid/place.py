@@ -9,13 +9,17 @@ from stream_gnm.core.units import DAY, SECOND, YEAR
 from stream_gnm.grid.alignment import advance_calendar, review_weekends, settle
 from stream_gnm.grid.calendar import from_utc, steps_to
 from stream_gnm.grid.inference import is_near, review_step
-from stream_gnm.grid.late import RUN, change_clock, is_return, note_departure, take_late
+from stream_gnm.grid.late import SET_BACK_RUN, change_clock, is_return, note_departure, take_late
 from stream_gnm.grid.records import JUMP_STEPS, Batch, Combine, Reason, set_aside
 from stream_gnm.grid.slots import anchor, close_slot, join_slot, open_slot, restart
 from stream_gnm.jit import helper, lean_kernel
 
 EARLIEST, LATEST = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND  # the years 1 to 9999
 SAMPLES_A_READING = 4  # at most: it and the one it confirms may each close a slot and open one
+PLAINLY_NEAR = JUMP_STEPS // 2  # steps, within which no calendar makes a stamp a jump
+# While the step is unknown: the longest first interval that is believed at once, and how many
+# times the next interval a longer one may be.
+LONGEST_FIRST_INTERVAL, FIRST_INTERVAL_RATIO = 2 * YEAR, 10
 
 
 @helper
@@ -56,7 +60,7 @@ def _take(grid: Record, batch: Batch, utc: int, value: float) -> None:
 
     if steps > 0:
         close_slot(grid, batch)
-        if steps > RUN:
+        if steps > SET_BACK_RUN:
             note_departure(grid, False)
         advance_calendar(grid, steps, time)
         open_slot(grid, batch, steps, utc - grid.latest, utc, value)
@@ -72,8 +76,8 @@ def _take(grid: Record, batch: Batch, utc: int, value: float) -> None:
 def _is_jump(grid: Record, utc: int) -> bool:
     calendar = grid.calendar
     if not calendar.step:
-        return not 0 <= utc - grid.latest <= 2 * YEAR
-    if abs(utc - grid.latest) < 1000 * calendar.step:  # spares the usual reading a division
+        return not 0 <= utc - grid.latest <= LONGEST_FIRST_INTERVAL
+    if abs(utc - grid.latest) < PLAINLY_NEAR * calendar.step:  # spares the usual reading a division
         return False
     steps = steps_to(calendar, utc)
     if steps >= -JUMP_STEPS:
@@ -101,7 +105,7 @@ def _follows_new_clock(grid: Record, batch: Batch, next_utc: int) -> bool:
     utc, value = grid.waiting_time, grid.waiting_value
     leap = utc - grid.latest
     if not grid.calendar.step:
-        first_was_wrong = leap < 0 or leap > 10 * (next_utc - utc)
+        first_was_wrong = leap < 0 or leap > FIRST_INTERVAL_RATIO * (next_utc - utc)
         if first_was_wrong:
             _begin(grid, batch, utc, value)
         return first_was_wrong
@@ -142,13 +146,11 @@ def place(
     micros: np.ndarray,
     values: np.ndarray,
     missing: np.ndarray,
-    zone: np.ndarray,
-    cursor: np.ndarray,
-    samples: np.ndarray,
-    steps: np.ndarray,
+    batch_arrays: tuple,
 ) -> None:
-    """Turn readings into samples and steps, which `cursor` counts. Rows below 0 are skipped."""
-    batch = Batch(cursor[0], samples, steps, zone)
+    """Turn readings into samples and steps, which the cursor counts. Rows below 0 are skipped."""
+    cursors, samples, steps, zone = batch_arrays
+    batch = Batch(cursors[0], samples, steps, zone)
     for source, row in enumerate(rows):
         if row < 0:
             continue
@@ -180,16 +182,10 @@ def place(
 
 
 @lean_kernel
-def close(
-    grids: np.ndarray,
-    rows: np.ndarray,
-    zone: np.ndarray,
-    cursor: np.ndarray,
-    samples: np.ndarray,
-    steps: np.ndarray,
-) -> None:
+def close(grids: np.ndarray, rows: np.ndarray, batch_arrays: tuple) -> None:
     """End the input of some series: sample their open slots, and give up on unconfirmed jumps."""
-    batch = Batch(cursor[0], samples, steps, zone)
+    cursors, samples, steps, zone = batch_arrays
+    batch = Batch(cursors[0], samples, steps, zone)
     for row in rows:
         batch.cursor.row, batch.cursor.source, batch.cursor.heard = row, -1, grids[row].latest
         close_slot(grids[row], batch)

@@ -13,6 +13,7 @@ JUMP_STEPS = 2000  # a stamp further off than this needs the next reading to con
 RECENT_SLOTS = 2048
 LANDMARKS, LANDMARK_SPACING = 256, 128
 INTERVALS = 32
+MANY_READINGS = 3  # in one slot: too many for jitter to explain
 
 
 class Combine(IntEnum):
@@ -128,7 +129,10 @@ CURSOR = np.dtype(
 
 
 class Batch(NamedTuple):
-    """What every helper needs besides the series' own record."""
+    """What every helper needs besides the series' own record.
+
+    Kernels are passed a plain tuple, which numba dispatches on a microsecond sooner.
+    """
 
     cursor: Record
     samples: np.ndarray

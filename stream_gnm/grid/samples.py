@@ -6,7 +6,8 @@ from stream_gnm.core.rows import SAMPLE
 from stream_gnm.jit import lean_kernel
 
 LONGEST_HOLD = 2048  # steps of a held value that are learned one by one
-_WORTH_SORTING = 256
+# Sorting pays for so many steps, if the first series comes back more than so many times.
+_WORTH_SORTING, _FEW_RETURNS = 256, 2
 
 
 @lean_kernel
@@ -18,7 +19,7 @@ def survey(samples: np.ndarray) -> tuple[int, bool]:
         steps += sample.advance > 0
         held += sample.held and sample.advance > 1
         returns += t > 0 and sample.row == samples[0].row != samples[t - 1].row
-    return steps, held > 0 or (returns > 2 and steps >= _WORTH_SORTING)
+    return steps, held > 0 or (returns > _FEW_RETURNS and steps >= _WORTH_SORTING)
 
 
 def arrange(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,12 +6,17 @@ import numpy as np
 
 from stream_gnm.core.types import Record
 from stream_gnm.core.units import DAY, HOUR, SECOND
-from stream_gnm.grid.calendar import from_utc, move_to, to_utc, utc_offset
-from stream_gnm.grid.memory import digest, remember, remember_gap
-from stream_gnm.grid.records import Batch, Combine, Reason, count_bits, set_aside
+from stream_gnm.grid.calendar import from_utc, mean_step_seconds, move_to, to_utc, utc_offset
+from stream_gnm.grid.digests import digest, note_digest, note_gap
+from stream_gnm.grid.records import MANY_READINGS, Batch, Combine, Reason, count_bits, set_aside
 from stream_gnm.jit import helper
 
 GAUGE_FALLS = 4  # in 16 readings: more resets than any counter has
+
+# A slot waits for more readings once so many of the last slots, given as bits, have had several.
+# One reading stands fairly for a mean, but not for a sum, which so waits more readily.
+CROWDING, SUM_CROWDING = (3, 0b1111), (2, 0b1111_1111)
+FIRST_SLOTS = 2  # of a grid; one of them with many readings is enough
 
 
 @helper
@@ -22,7 +27,7 @@ def write_sample(grid: Record, batch: Batch, advance: int, time: int, value: flo
     sample.time = time
     sample.advance = advance
     sample.value = value
-    sample.step_seconds = grid.calendar.step / SECOND * (7 / 5 if grid.calendar.weekdays else 1)
+    sample.step_seconds = mean_step_seconds(grid.calendar)
     sample.clock_shift = 0
     sample.floor = max(grid.floor, 0.0) if grid.combine == Combine.RATE else grid.floor
     sample.ceiling = grid.ceiling
@@ -104,10 +109,10 @@ def _add_increase(grid: Record, elapsed: int, value: float) -> None:
 @helper
 def _review_crowding(grid: Record) -> None:
     """Decide whether the slot that opens should wait for more readings."""
-    # One reading stands fairly for a mean, but not for a sum, which so waits more readily.
-    window, enough = (0b1111_1111, 2) if grid.combine == Combine.SUM else (0b1111, 3)
+    enough, window = SUM_CROWDING if grid.combine == Combine.SUM else CROWDING
+    follows_a_first_slot = 1 < grid.since_anchor <= 1 + FIRST_SLOTS
     lately = count_bits(grid.crowded & window)
-    if lately >= enough or (2 <= grid.since_anchor <= 3 and grid.count > 2):
+    if lately >= enough or (follows_a_first_slot and grid.count >= MANY_READINGS):
         grid.combining = True
     elif not lately:
         grid.combining = False
@@ -119,10 +124,10 @@ def open_slot(
 ) -> None:
     """Start the slot where the calendar now stands, `advance` steps and `elapsed` time on."""
     if advance > 1:
-        remember_gap(grid, advance)
+        note_gap(grid, advance)
     grid.slot += advance
     grid.owed += advance
-    remember(grid, grid.slot, digest(value))
+    note_digest(grid, grid.slot, digest(value))
     grid.since_anchor += 1
     grid.since_former += 1
     grid.run_length, grid.replaying, grid.sealed = 0, False, False

@@ -81,7 +81,7 @@ class Timekeeper:
 
     def _run(self, kernel: Callable[..., None], room: int, *inputs: np.ndarray) -> Placed:
         cursor, samples, steps = np.zeros(1, CURSOR), np.empty(room, SAMPLE), np.empty(room, STEP)
-        kernel(*inputs, self._zone, cursor, samples, steps)
+        kernel(*inputs, (cursor, samples, steps, self._zone))
         tally = cursor[0]
         for reason, count in zip(_REASONS, tally["set_aside"].tolist(), strict=True):
             if count:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -269,3 +271,10 @@ def test_a_sum_skips_a_reading_sent_twice_but_adds_equal_events():
 def test_samples_carry_the_time_of_their_slot_repairs_included():
     out = on_grid([0, 60, 180, 240, 121], step="1m")
     assert out.samples["time"].tolist() == at([0, 60, 180, 240, 120]).view(np.int64).tolist()
+
+
+def test_the_time_pages_example_runs():
+    page = (Path(__file__).parents[2] / "docs/time.md").read_text("utf-8")
+    names = {}
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    assert len(names["forecasts"]) == 3

@@ -6,25 +6,27 @@ from stream_gnm.core.types import Record
 from stream_gnm.grid.records import LANDMARK_SPACING, LANDMARKS, RECENT_SLOTS
 from stream_gnm.jit import helper
 
-EMPTY, BETWEEN_LANDMARKS, OUT_OF_MEMORY = 0, -1, -2
+EMPTY, BETWEEN_LANDMARKS, FORGOTTEN = 0, -1, -2
+DIGESTS = 255  # all that a byte holds, besides EMPTY
+GOLDEN_MULTIPLIER = 0x9E3779B1  # a prime near 2³² over the golden ratio
 
 
 @helper
 def digest(value: float) -> int:
     """1 to 255, by Fibonacci hashing. Single precision, since a stored copy may have no more."""
     bits = int(np.float32(value).view(np.int32))
-    return 1 + ((bits * 0x9E3779B1 >> 24) & 0xFFFF) % 255
+    return 1 + ((bits * GOLDEN_MULTIPLIER >> 24) & 0xFFFF) % DIGESTS
 
 
 @helper
-def remember(grid: Record, slot: int, mark: int) -> None:
-    grid.recent[slot % RECENT_SLOTS] = mark
+def note_digest(grid: Record, slot: int, digested: int) -> None:
+    grid.recent[slot % RECENT_SLOTS] = digested
     if slot % LANDMARK_SPACING == 0:
-        grid.landmarks[slot // LANDMARK_SPACING % LANDMARKS] = mark
+        grid.landmarks[slot // LANDMARK_SPACING % LANDMARKS] = digested
 
 
 @helper
-def remember_gap(grid: Record, advance: int) -> None:
+def note_gap(grid: Record, advance: int) -> None:
     """Mark as empty the slots that the next `advance` steps pass over."""
     first, last = grid.slot + 1, grid.slot + advance - 1
     for slot in range(max(first, last - RECENT_SLOTS), last + 1):
@@ -35,11 +37,11 @@ def remember_gap(grid: Record, advance: int) -> None:
 
 
 @helper
-def recall(grid: Record, slot: int) -> int:
+def digest_at(grid: Record, slot: int) -> int:
     """The digest of a slot up to the newest, or why there is none."""
     age = grid.slot - slot
     if slot < 1 or age >= LANDMARKS * LANDMARK_SPACING:
-        return OUT_OF_MEMORY
+        return FORGOTTEN
     if age < RECENT_SLOTS:
         return grid.recent[slot % RECENT_SLOTS]
     if slot % LANDMARK_SPACING:
