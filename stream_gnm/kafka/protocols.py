@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from stream_gnm.core.errors import UserError
 
 MAX_RECORD_BYTES = 16 << 20
+BATCH_BYTES = 512 << 10  # of records in one batch, unless a topic has less room
 REQUEST_SECONDS = 10.0
 TRANSACTION_SECONDS = 10.0
 SESSION_SECONDS = 6.0  # the least that a broker allows by default
@@ -25,6 +26,14 @@ class BrokerError(Exception):
 
 class OffsetOutOfRange(BrokerError):
     """A reader's position is no longer in the log. It must seek again."""
+
+
+class TopicRefused(UserError):
+    """The broker will not create a topic with these settings."""
+
+    def __init__(self, topic: str, reason: str) -> None:
+        super().__init__(f"cannot create {topic}, so create it yourself. The broker says: {reason}")
+        self.reason = reason
 
 
 class Partition(NamedTuple):
@@ -133,13 +142,21 @@ class Cluster(Protocol):
     def producer(self, transactional_id: str | None = None) -> Producer:
         """Taking an id fences its last holder, and settles the transaction that it left open."""
 
+    def limit_batches(self, size: int) -> None:
+        """Have later producers gather records into batches of at most this many bytes."""
+
     def topic_names(self) -> list[str]: ...
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
         """Those of the named topics that exist."""
 
-    def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        """Create a topic at the broker's default replication, unless it exists."""
+    def create_topic(
+        self, name: str, partitions: int, config: Mapping[str, str], dry_run: bool = False
+    ) -> None:
+        """Create a topic at the broker's default replication, unless it exists.
+
+        Nothing else creates one. May raise `TopicRefused`, which is all that a dry run does.
+        """
 
     def topic_config(self, name: str) -> dict[str, str]: ...
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, FilePath, SecretStr, field_validator, model_validator
 
+from stream_gnm.core.credentials import is_http_url, read_secret
 from stream_gnm.core.durations import Duration, parse_duration
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.settings import StrictModel
@@ -26,6 +27,7 @@ _RESERVED = {
     "partition.assignment.strategy",
     "transactional.id",
 }
+_TOKEN_SOURCES = ("oauth_token_url", "oauth_token_file", "oauth_provider", "aws_region")
 
 
 def _legal_name(name: str) -> str:
@@ -83,14 +85,34 @@ class KafkaSettings(StrictModel):
     """The client's PEM key."""
     tls_key_password: SecretStr | None = None
     """The password of that key."""
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
-    """How to log in."""
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
+    """How to log in. It is `OAUTHBEARER` by itself when a source of tokens is set."""
     sasl_username: str | None = None
     """Turns SASL on."""
     sasl_password: SecretStr | None = None
     """Best given as `STREAM_GNM_SASL_PASSWORD`."""
     sasl_password_file: FilePath | None = None
     """A file that holds the password."""
+    oauth_token_url: str | None = None
+    """Log in with tokens from this OIDC token endpoint, by client credentials."""
+    oauth_client_id: str | None = None
+    """The client that asks for them."""
+    oauth_client_secret: SecretStr | None = None
+    """Best given as `STREAM_GNM_OAUTH_CLIENT_SECRET`."""
+    oauth_client_secret_file: FilePath | None = None
+    """A file that holds the client's secret."""
+    oauth_scope: str | None = None
+    """The scopes to ask for, with spaces between."""
+    oauth_ca: FilePath | None = None
+    """PEM certificates to trust for `oauth_token_url`, in place of the system's."""
+    oauth_token_file: FilePath | None = None
+    """Log in with the token in this file, which something else keeps fresh."""
+    oauth_provider: str | None = None
+    """Log in with tokens from this Python function, written `module:function`."""
+    oauth_extensions: dict[str, str] = Field(default_factory=dict)
+    """SASL extensions sent with the token, such as Confluent Cloud's `logicalCluster`."""
+    aws_region: str | None = None
+    """Log in to Amazon MSK in this region by IAM. It needs the `msk` extra."""
     client: dict[str, Any] = Field(default_factory=dict, repr=False)
     """Passed to the client library under its own names, such as `"session.timeout.ms" = 20000`."""
 
@@ -121,6 +143,38 @@ class KafkaSettings(StrictModel):
             raise ValueError(f"{reserved[0]} cannot be changed: exactly-once depends on it")
         return flat
 
+    @field_validator("oauth_token_url")
+    @classmethod
+    def _check_token_url(cls, url: str | None) -> str | None:
+        if url and not is_http_url(url):
+            raise ValueError("write a URL, such as https://login.example.com/oauth2/token")
+        return url
+
+    @field_validator("oauth_extensions")
+    @classmethod
+    def _check_extensions(cls, given: dict[str, str]) -> dict[str, str]:
+        for name, value in given.items():  # RFC 7628, 3.1
+            if name == "auth" or not re.fullmatch("[A-Za-z]+", name):
+                raise ValueError(f"{name!r} cannot name an extension; use letters only, not auth")
+            if not re.fullmatch("[ -~]+", value):
+                raise ValueError(f"{name} needs a value in printable ASCII")
+        return given
+
+    @model_validator(mode="after")
+    def _check_one_login(self) -> Self:
+        logins = [name for name in ("sasl_username", *_TOKEN_SOURCES) if getattr(self, name)]
+        if len(logins) > 1:
+            raise ValueError(f"{logins[0]} and {logins[1]} are two ways to log in; keep one")
+        if self.sasl_mechanism == "OAUTHBEARER" and logins in ([], ["sasl_username"]):
+            raise ValueError(f"OAUTHBEARER needs one of {', '.join(_TOKEN_SOURCES)}")
+        secret = self.oauth_client_secret or self.oauth_client_secret_file
+        if len({bool(self.oauth_token_url), bool(self.oauth_client_id), bool(secret)}) > 1:
+            raise ValueError(
+                "OIDC needs oauth_token_url, oauth_client_id, and oauth_client_secret or "
+                "oauth_client_secret_file"
+            )
+        return self
+
     @model_validator(mode="after")
     def _check_kafka_settings_agree(self) -> Self:
         if self.aligned and (self.input_pattern or len(self.input) > 1):
@@ -138,15 +192,23 @@ class KafkaSettings(StrictModel):
         return value
 
     @property
+    def login_mechanism(self) -> str | None:
+        """The SASL mechanism in use, if any."""
+        if any(getattr(self, source) for source in _TOKEN_SOURCES):
+            return "OAUTHBEARER"
+        return self.sasl_mechanism if self.sasl_username else None
+
+    @property
     def security_protocol(self) -> str:
-        implied = bool(self.sasl_username or self.tls_ca or self.tls_cert)
+        implied = bool(self.login_mechanism or self.tls_ca or self.tls_cert)
         transport = "SSL" if (implied if self.tls is None else self.tls) else "PLAINTEXT"
-        return f"SASL_{transport}" if self.sasl_username else transport
+        return f"SASL_{transport}" if self.login_mechanism else transport
 
     def read_sasl_password(self) -> str | None:
-        if self.sasl_password_file:
-            return _read_secret(self.sasl_password_file)
-        return self.sasl_password.get_secret_value() if self.sasl_password else None
+        return _secret(self.sasl_password, self.sasl_password_file)
+
+    def read_oauth_client_secret(self) -> str | None:
+        return _secret(self.oauth_client_secret, self.oauth_client_secret_file)
 
 
 class WorkerSettings(EngineSettings, KafkaSettings, FormatSettings):
@@ -162,8 +224,7 @@ def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _read_secret(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig").rstrip("\r\n")
-    except (OSError, UnicodeDecodeError) as error:
-        raise UserError(f"cannot read {path} as text: {type(error).__name__}") from None
+def _secret(given: SecretStr | None, file: Path | None) -> str | None:
+    if file:
+        return read_secret(file)
+    return given.get_secret_value() if given else None

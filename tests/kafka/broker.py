@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import os
 import shutil
 import socket
 import subprocess
@@ -23,26 +24,30 @@ def free_ports(count):
 
 
 class Broker:
-    """One node on loopback. `settings` may use {port}, {controller} and {secure}."""
+    """One node on loopback. `settings` may use {port}, {controller}, {secure} and {mutual}."""
 
-    def __init__(self, settings=None):
+    def __init__(self, settings=None, plugins=""):
         need_program("java")
         need_program("mvn")
-        self.port, self._controller, self.secure_port = free_ports(3)
+        self.port, self._controller, self.secure_port, self.mutual_port = free_ports(4)
         self.address = f"127.0.0.1:{self.port}"
         self.directory = Path(tempfile.mkdtemp(prefix="kafka-"))
         self._settings = settings or {}
+        self._environment = os.environ | {"CLASSPATH": str(plugins)}
         self._process = None
 
     def start(self):
         ports = {"port": self.port, "controller": self._controller, "secure": self.secure_port}
+        ports["mutual"] = self.mutual_port
         command = [START, "--port", self.port, "--dir", self.directory]
         command += ["--controller-port", self._controller]
         for key, value in self._settings.items():
             command += ["--set", f"{key}={str(value).format(**ports)}"]
         log = self.directory / "broker.log"
         with log.open("ab") as output:
-            self._process = subprocess.Popen(map(str, command), stdout=output, stderr=output)
+            self._process = subprocess.Popen(
+                map(str, command), stdout=output, stderr=output, env=self._environment
+            )
         deadline = time.monotonic() + 300
         while self._process.poll() is None and time.monotonic() < deadline:
             with socket.socket() as probe:

@@ -3,6 +3,13 @@ import uuid
 import pytest
 
 from tests.kafka.rig import Rig
+from tests.kafka.secured import secured
+
+
+@pytest.fixture(scope="session")
+def secure(own_broker, tmp_path_factory):
+    with secured(own_broker, tmp_path_factory.mktemp("tls")) as broker:
+        yield broker
 
 
 @pytest.fixture

@@ -1,103 +1,39 @@
-"""SASL over TLS, and ACLs, on a real broker of its own."""
+"""Passwords, mutual TLS and ACLs, on a real broker."""
 
 import logging
-from contextlib import closing
+import os
+import subprocess
+from contextlib import ExitStack, closing
 
 import pytest
-import trustme
-from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
-    load_pem_private_key,
-)
-from kafka import KafkaAdminClient, admin
 
 from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.port import connect
 from stream_gnm.kafka.settings import KafkaSettings, WorkerSettings
 from stream_gnm.kafka.worker import Worker
-from tests.kafka.feeds import CHEAP, eventually, one_engine, published, send, sensor_messages
-from tests.support import run_cli
-
-PASSWORD, WRONG = "right-s3cret", "wrong-s3cret"
-LOGIN = "org.apache.kafka.common.security.{}LoginModule required{};"
-
-
-@pytest.fixture(scope="module")
-def secure(own_broker, tmp_path_factory):
-    folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    trustme.CA().cert_pem.write_to_path(folder / "stranger.pem")
-    chain = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
-    key = load_pem_private_key(chain.bytes(), None).private_bytes(
-        Encoding.PEM,
-        PrivateFormat.PKCS8,
-        NoEncryption(),  # the only kind that Kafka reads
-    )
-    (folder / "broker.pem").write_bytes(
-        key + chain.bytes()[chain.bytes().index(b"-----BEGIN CERT") :]
-    )
-    (folder / "password").write_text(PASSWORD + "\n")
-    settings = {
-        "listeners": "PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller},"
-        "SASL_SSL://127.0.0.1:{secure}",
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,"
-        "SASL_SSL:SASL_SSL",
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": folder / "broker.pem",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": LOGIN.format(
-            "plain.Plain", f' user_app="{PASSWORD}"'
-        ),
-        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": LOGIN.format("scram.Scram", ""),
-        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": "User:ANONYMOUS",
-    }
-    with own_broker(settings) as broker, KafkaAdminClient(bootstrap_servers=broker.address) as root:
-        scram = admin.UserScramCredentialUpsertion("app", "SCRAM-SHA-512", PASSWORD)
-        root.alter_user_scram_credentials([scram])
-        broker.folder, broker.root = folder, root
-        yield broker
+from tests.kafka.feeds import CHEAP, START, eventually, one_engine, published, send, sensor_messages
+from tests.kafka.secured import PASSWORD, WRONG, grant, over_tls
+from tests.support import COMMAND, run_cli
+from tests.web import support as web
 
 
 def login(secure, client, **changes):
-    return {
-        "bootstrap": f"127.0.0.1:{secure.secure_port}",
-        "kafka_client": client,
-        "tls_ca": secure.folder / "ca.pem",
-        "sasl_username": "app",
-        "sasl_password": PASSWORD,
-    } | changes
+    return over_tls(secure, client, sasl_username="run", sasl_password=PASSWORD) | changes
 
 
-def grant(secure, name, without=None):
-    """The rights that docs/kafka.md lists."""
-    rights = [
-        ("TOPIC", f"{name}-in", "READ"),
-        *[("TOPIC", f"{name}-out", op) for op in ("WRITE", "CREATE", "DESCRIBE_CONFIGS")],
-        *[
-            ("TOPIC", f"{name}.stream-gnm.", op)
-            for op in ("READ", "WRITE", "CREATE", "DESCRIBE_CONFIGS")
-        ],
-        ("GROUP", name, "READ"),
-        ("TRANSACTIONAL_ID", f"{name}.stream-gnm.", "WRITE"),
-    ]
-    secure.root.create_acls(
-        [
-            admin.ACL(
-                "User:app",
-                "*",
-                admin.ACLOperation[operation],
-                admin.ACLPermissionType.ALLOW,
-                admin.ResourcePattern(
-                    admin.ResourceType[kind], prefix, admin.ACLResourcePatternType.PREFIXED
-                ),
-            )
-            for kind, prefix, operation in rights
-            if (kind, prefix.removeprefix(name), operation) != without
-        ]
+def mutual(secure, client, cert="client.pem", key="client.key", password=PASSWORD):
+    return over_tls(
+        secure,
+        client,
+        bootstrap=f"127.0.0.1:{secure.mutual_port}",
+        tls_cert=cert and secure.folder / cert,
+        tls_key=key and secure.folder / key,
+        tls_key_password=password,
     )
+
+
+def as_variables(settings):
+    return {f"STREAM_GNM_{key.upper()}": str(value) for key, value in settings.items()}
 
 
 def forecast(secure, name, access):
@@ -151,10 +87,66 @@ def test_a_refused_connection_names_its_cause(secure, client, fault):
 
 
 def test_a_wrong_password_is_one_line_without_the_secret(secure, client):
-    access = login(secure, client, sasl_password=WRONG)
-    variables = {f"STREAM_GNM_{key.upper()}": str(value) for key, value in access.items()}
+    variables = as_variables(login(secure, client, sasl_password=WRONG))
     done = run_cli("run", "--input", "a", "--output", "b", "--group", "c", env=variables)
     (line,) = done.stderr.splitlines()
     assert (done.returncode, done.stdout) == (1, "")
     assert "refused the user name or password" in line
     assert WRONG not in line
+
+
+def test_each_command_needs_only_its_documented_rights(secure, name, client, tmp_path):
+    grant(secure, name)
+    for file, steps in [("history.csv", range(30)), ("feed.csv", range(30, 40))]:
+        rows = "".join(f"{START + 60 * step},{step % 7}\n" for step in steps)
+        (tmp_path / file).write_text(f"timestamp,load\n{rows}")
+    shared = {"input": f"{name}-in", "output": f"{name}-out", "group": name, "partitions": 1}
+    shared |= {"cells": "holt_winters", "horizon": 2}
+
+    def variables(user):
+        return as_variables(login(secure, client, sasl_username=user) | shared)
+
+    for command, *arguments in [
+        ("replay", tmp_path / "feed.csv", "--topic", f"{name}-in"),
+        ("warm", tmp_path / "history.csv"),
+    ]:
+        done = run_cli(command, *arguments, env=variables(command))
+        assert done.returncode == 0, done.stderr
+
+    address = web.free_address()
+    with ExitStack() as stack:
+        running = []
+        for command in (["run"], ["serve", "--http", address]):
+            process = subprocess.Popen([*COMMAND, *command], env=os.environ | variables(command[0]))
+            running.append(stack.enter_context(process))
+            stack.callback(process.terminate)
+
+        def shown():
+            assert [process.poll() for process in running] == [None, None]
+            rows = web.get_json(f"http://{address}/api/series")["series"]
+            return rows and rows[0]["time"] == START + 60 * 39
+
+        web.eventually(shown, 300)
+        web.eventually(lambda: shown() and web.get(f"http://{address}/readyz")[0] == 200)
+    assert [process.returncode for process in running] == [0, 0]
+
+
+def test_mutual_tls_with_an_encrypted_key(secure, name, client):
+    grant(secure, name)
+    forecast(secure, name, mutual(secure, client))
+
+
+@pytest.mark.parametrize(
+    ("files", "complaint"),
+    [
+        ({"cert": None, "key": None}, "needs a client certificate; give tls_cert"),
+        ({"cert": "outsider.pem", "key": None}, "does not trust the client certificate"),
+        ({"password": WRONG}, "tls_key_password does not open the key"),
+        ({"password": None}, "is encrypted; give tls_key_password"),
+        ({"cert": "outsider.pem"}, "is not the key of"),
+        ({"key": None}, "check tls_cert and tls_key"),
+    ],
+)
+def test_a_fault_of_mutual_tls_is_named(secure, client, files, complaint):
+    with pytest.raises(UserError, match=complaint):
+        connect(KafkaSettings(**mutual(secure, client, **files)))

@@ -54,6 +54,9 @@ class EmbeddedCluster:
                 self.producers[transactional_id] = producer
         return producer
 
+    def limit_batches(self, size: int) -> None:
+        pass
+
     def topic_names(self) -> list[str]:
         return list(self.stored)
 
@@ -61,7 +64,11 @@ class EmbeddedCluster:
         found = {name: self.stored[name] for name in names if name in self.stored}
         return {name: Topic(len(topic.logs), topic.id) for name, topic in found.items()}
 
-    def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
+    def create_topic(
+        self, name: str, partitions: int, config: Mapping[str, str], dry_run: bool = False
+    ) -> None:
+        if dry_run:
+            return
         compacted = config.get("cleanup.policy") == "compact"
         logs = [Log(compacted, self._retention_bytes) for _ in range(partitions)]
         self.stored.setdefault(

@@ -24,6 +24,7 @@ from stream_gnm.kafka.clients.confluent.config import connection, translated
 from stream_gnm.kafka.clients.confluent.consumers import ConfluentMember, ConfluentReader
 from stream_gnm.kafka.clients.confluent.producer import ConfluentProducer
 from stream_gnm.kafka.protocols import (
+    BATCH_BYTES,
     MAX_RECORD_BYTES,
     REQUEST_SECONDS,
     SESSION_SECONDS,
@@ -47,6 +48,7 @@ _CONSUMER = {
 class ConfluentCluster:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings, self._connection = settings, connection(settings)
+        self._batch_bytes = BATCH_BYTES
         complaints: list[str] = []
         self._admin = self._make(AdminClient, {"error_cb": lambda e: complaints.append(e.str())})
         deadline = time.monotonic() + REQUEST_SECONDS
@@ -61,8 +63,9 @@ class ConfluentCluster:
         raise faults.unreachable(settings)
 
     def _make(self, client: Any, own: dict[str, Any]) -> Any:
+        config = self._connection | own | self._settings.client
         try:
-            return client(self._connection | own | self._settings.client, logger=_SILENT)
+            return client(config | {"allow.auto.create.topics": False}, logger=_SILENT)
         except KafkaException as error:
             raise UserError(f"confluent-kafka refuses a setting: {error.args[0].str()}") from None
 
@@ -93,7 +96,7 @@ class ConfluentCluster:
             "partitioner": "murmur2",
             "compression.type": self._settings.compression,
             "compression.level": 1,
-            "batch.size": 512 << 10,
+            "batch.size": self._batch_bytes,
             "linger.ms": 100,  # every send is followed by a flush
             "message.max.bytes": MAX_RECORD_BYTES,
             "queue.buffering.max.kbytes": 64 << 10,
@@ -109,6 +112,9 @@ class ConfluentCluster:
             with translated(f"take the transactional id {transactional_id}"):
                 client.init_transactions(REQUEST_SECONDS)
         return ConfluentProducer(client, failures)
+
+    def limit_batches(self, size: int) -> None:
+        self._batch_bytes = min(size, BATCH_BYTES)
 
     def topic_names(self) -> list[str]:
         with self._asking("list the topics"):
@@ -130,10 +136,19 @@ class ConfluentCluster:
                 found[name] = Topic(len(topic.partitions), digits if any(halves) else "")
         return found
 
-    def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        with self._asking(f"create {name}", ignore=faults.TOPIC_ALREADY_EXISTS):
-            topic = NewTopic(name, partitions, config=dict(config))
-            self._admin.create_topics([topic], request_timeout=REQUEST_SECONDS)[name].result()
+    def create_topic(
+        self, name: str, partitions: int, config: Mapping[str, str], dry_run: bool = False
+    ) -> None:
+        topic = NewTopic(name, partitions, config=dict(config))
+        with self._asking(f"create {name}"):
+            futures = self._admin.create_topics(
+                [topic], request_timeout=REQUEST_SECONDS, validate_only=dry_run
+            )
+            try:
+                futures[name].result()
+            except KafkaException as failure:
+                if (error := failure.args[0]).code() != faults.TOPIC_ALREADY_EXISTS:
+                    raise faults.creation_fault(error.code(), name, error.str()) from None
 
     def topic_config(self, name: str) -> dict[str, str]:
         resource = ConfigResource("topic", name)

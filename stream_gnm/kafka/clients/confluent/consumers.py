@@ -64,7 +64,7 @@ class ConfluentReader:
                 )
             elif error.code() == KafkaError._PARTITION_EOF:
                 ends[place] = message.offset()
-            else:
+            elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # to a group never joined
                 self._failure = error  # for the next poll, so that these records are not lost
         reached = [(place, records[-1].offset + 1) for place, records in found.items()]
         for place, offset in [*reached, *ends.items()]:

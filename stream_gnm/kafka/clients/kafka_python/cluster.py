@@ -24,6 +24,7 @@ from stream_gnm.kafka.clients.kafka_python.config import (
 from stream_gnm.kafka.clients.kafka_python.consumers import KafkaPythonMember, KafkaPythonReader
 from stream_gnm.kafka.clients.kafka_python.producer import KafkaPythonProducer
 from stream_gnm.kafka.protocols import (
+    BATCH_BYTES,
     MAX_RECORD_BYTES,
     REQUEST_SECONDS,
     SESSION_SECONDS,
@@ -46,6 +47,7 @@ class KafkaPythonCluster:
     def __init__(self, settings: KafkaSettings) -> None:
         self._config = Configuration(settings)
         self._compression = None if settings.compression == "none" else settings.compression
+        self._batch_bytes = BATCH_BYTES
         complaints = Complaints()
         # A short try first, since the client goes on retrying even a wrong password.
         for share in (0.1, 0.9):
@@ -61,8 +63,8 @@ class KafkaPythonCluster:
             hung_up = any("socket disconnected" in complaint for complaint in complaints.recent)
             if hung_up and settings.security_protocol == "SASL_SSL":
                 raise UserError(
-                    f"Kafka at {settings.bootstrap} refused the user name or password, or does "
-                    f"not offer SASL {settings.sasl_mechanism}"
+                    f"Kafka at {settings.bootstrap} refused the {faults.credentials(settings)}, "
+                    f"or does not offer SASL {settings.login_mechanism}"
                 )
         raise faults.unreachable(settings)
 
@@ -88,12 +90,15 @@ class KafkaPythonCluster:
             transactional_id=transactional_id,
             transaction_timeout_ms=int(TRANSACTION_SECONDS * 1000),
             compression_type=self._compression,
-            batch_size=512 << 10,
+            batch_size=self._batch_bytes,
             linger_ms=1000,  # every send is followed by a flush
             max_request_size=MAX_RECORD_BYTES,
             max_block_ms=REQUEST_MS,
         )
         return KafkaPythonProducer(client, transactional_id)
+
+    def limit_batches(self, size: int) -> None:
+        self._batch_bytes = min(size, BATCH_BYTES)
 
     def topic_names(self) -> list[str]:
         with translated("list the topics"):
@@ -110,10 +115,19 @@ class KafkaPythonCluster:
                 raise faults.fault(code, f"look up {topic['name']}", errors.for_code(code).__name__)
         return found
 
-    def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        with translated(f"create {name}"), suppress(errors.TopicAlreadyExistsError):
-            topic = {"num_partitions": partitions, "configs": dict(config)}
-            self._admin.create_topics({name: topic}, wait_for_metadata=True)
+    def create_topic(
+        self, name: str, partitions: int, config: Mapping[str, str], dry_run: bool = False
+    ) -> None:
+        asked = {name: {"num_partitions": partitions, "configs": dict(config)}}
+        with translated(f"create {name}"):
+            # Its own errors quote the whole request, and bury the broker's reason.
+            answer = self._admin.create_topics(asked, validate_only=dry_run, raise_errors=False)
+            (topic,) = answer["topics"]
+            if (code := topic["error_code"]) not in (0, faults.TOPIC_ALREADY_EXISTS):
+                reason = topic.get("error_message") or errors.for_code(code).__name__
+                raise faults.creation_fault(code, name, reason)
+            if not (code or dry_run):
+                self._admin.wait_for_topics([name])
 
     def topic_config(self, name: str) -> dict[str, str]:
         doing = f"read the settings of {name}"

@@ -10,6 +10,7 @@ from kafka import (
     errors,
 )
 
+from stream_gnm.kafka.clients.kafka_python import internals
 from stream_gnm.kafka.clients.kafka_python.config import (
     REQUEST_MS,
     translated,
@@ -44,8 +45,7 @@ class KafkaPythonReader:
         }
 
     def position(self, partition: Partition) -> int:
-        # `position()` would ask the broker to validate it.
-        return self._consumer._subscription.assignment[partition].position.offset
+        return internals.position(self._consumer, partition)
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)
@@ -54,7 +54,6 @@ class KafkaPythonReader:
 class KafkaPythonMember(ConsumerRebalanceListener):
     def __init__(self, consumer: KafkaConsumer, group: str, topic: str) -> None:
         self._consumer, self._group = consumer, group
-        self._coordinator = consumer._coordinator
         self._assignment: Assignment | None = None
         consumer.subscribe([topic], listener=self)
         with translated(f"look up {topic}"):
@@ -70,19 +69,16 @@ class KafkaPythonMember(ConsumerRebalanceListener):
         self._assignment = None
 
     def poll(self, timeout: float) -> Assignment | None:
-        # The consumer's own poll would fetch. A join that ends between two polls is started
-        # again, so this one waits for it.
+        # A join that ends between two polls is started again, so this one waits for it.
         with translated(f"join the group {self._group}"):
-            joined = self._coordinator.poll(timeout_ms=timeout * 1000)
+            joined = internals.join(self._consumer, timeout * 1000)
         return self._assignment if joined else None
 
     def committed(self, partitions: Collection[Partition]) -> dict[Partition, Committed] | None:
-        # `committed()` may answer from a request that an earlier call left in flight.
-        coordinator, asked = self._coordinator, [TopicPartition(*p) for p in partitions]
+        asked = [TopicPartition(*partition) for partition in partitions]
         with translated(f"read the offsets of {self._group}"):
-            coordinator.ensure_coordinator_ready(timeout_ms=REQUEST_MS)
             try:
-                found = coordinator._net.run(coordinator._send_offset_fetch_request, asked)
+                found = internals.committed(self._consumer, asked, REQUEST_MS)
             except errors.UnstableOffsetCommitError:
                 return None
         return {Partition(*p): Committed(at.offset, at.metadata or "") for p, at in found.items()}

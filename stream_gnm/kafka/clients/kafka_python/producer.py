@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from kafka import (
     errors,
 )
 
+from stream_gnm.kafka.clients.kafka_python import internals
 from stream_gnm.kafka.clients.kafka_python.config import (
     REQUEST_MS,
     translated,
@@ -29,11 +30,8 @@ from stream_gnm.kafka.protocols import (
 
 
 class KafkaPythonProducer:
-    """The client's own calls on a transaction wait for ever, so these wait on its manager."""
-
     def __init__(self, client: KafkaProducer, transactional_id: str | None) -> None:
         self._client = client
-        self._manager = client._transaction_manager
         self._in_transaction = False
         self._unconfirmed: list[Any] = []
         if transactional_id:
@@ -73,32 +71,21 @@ class KafkaPythonProducer:
                         topic, following[1], following[0], listed, number, stamp
                     )
                     self._unconfirmed.append(sent)
-                    following = self._top_up(TopicPartition(topic, number), rest, listed, stamp)
-
-    def _top_up(
-        self, partition: TopicPartition, rest: Iterator[Message], headers: Headers, stamp: int
-    ) -> Message | None:
-        """Fill the batch that `send` has opened, and return the first message that is left.
-
-        That spares each record a future, which costs more than its forecast. A transaction needs
-        none, since it fails with any of its batches.
-        """
-        accumulator = self._client._accumulator
-        with accumulator._tp_lock(partition):
-            if not (self._in_transaction and (batches := accumulator._batches[partition])):
-                return next(rest, None)
-            append = batches[-1].records.append
-            return next((each for each in rest if append(stamp, *each, headers) is None), None)
+                    if self._in_transaction:
+                        place = TopicPartition(topic, number)
+                        following = internals.top_up(self._client, place, rest, listed, stamp)
+                    else:
+                        following = next(rest, None)
 
     def send_offsets(self, offsets: Mapping[Partition, Committed], owner: Assignment) -> None:
         own = {TopicPartition(*p): OffsetAndMetadata(*at) for p, at in offsets.items()}
         with translated("commit offsets"):
-            self._wait(self._manager.send_offsets_to_transaction(own, owner.ticket))
+            internals.send_offsets(self._client, own, owner.ticket, REQUEST_MS)
 
     def commit(self) -> None:
         self.flush()
         with translated("commit"):
-            self._wait(self._manager.begin_commit())
+            internals.commit(self._client, REQUEST_MS)
         self._in_transaction = False
 
     def flush(self) -> None:
@@ -112,14 +99,6 @@ class KafkaPythonProducer:
     def close(self) -> None:
         with suppress(errors.KafkaError):
             if self._in_transaction:
-                self._wait(self._manager.begin_abort(), 2000)
+                internals.abort(self._client, 2000)
         self._in_transaction = False
-        # `close()` gives up, and leaves its thread running, if anything is still unsent.
-        self._client._sender.force_close()
-        self._client._closed = True
-        self._client._unregister_cleanup()
-
-    def _wait(self, result: Any, timeout_ms: int = REQUEST_MS) -> None:
-        self._client._sender.wakeup()
-        if not result.wait(timeout_ms):
-            raise errors.KafkaTimeoutError("the broker did not answer")
+        internals.force_close(self._client)
