@@ -96,12 +96,17 @@ def _describe(value: Any, parents: tuple[int, ...] = ()) -> str:
 
 
 def _contents(value: Any) -> Any:
-    """What sets an object apart from others of its class, without what it may have learned."""
+    """What sets an object apart from others of its class."""
     if isinstance(value, FunctionType):
         captured = inspect.getclosurevars(value).nonlocals
         return value.__code__, value.__defaults__, value.__kwdefaults__, captured
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
+    if hasattr(value, "state_dict"):  # a torch network
+        return value.state_dict()
+    if hasattr(value, "__array__"):  # a tensor, a table, or an array of objects
+        array = np.asarray(value.detach() if hasattr(value, "detach") else value)
+        return array.tolist() if array.dtype.hasobject else array
     if inspect.isfunction(type(value).__init__):
         return _kept_arguments(value, [type(value)])
     try:

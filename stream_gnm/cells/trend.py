@@ -39,12 +39,14 @@ class Trend(VersionedCell):
 
     Examples
     --------
+    A disk that has twice been emptied at 99 is expected to be again, at about that height:
+
     >>> from stream_gnm import Forecaster
     >>> model = Forecaster(cells=[Trend()], seasons=[])
-    >>> for y in [*range(100), *range(100), *range(60)]:
+    >>> for y in [*range(100), *range(100), *range(88)]:
     ...     model.learn_one(y)
     >>> [round(y) for y in model.forecast(20)][4::5]
-    [64, 69, 74, 79]
+    [92, 0, 5, 10]
 
     References
     ----------

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import linear_model, optim, preprocessing, time_series
 from river.forest import ARFRegressor
@@ -78,6 +79,18 @@ def test_torch_layers_differ_by_kind_size_and_training():
     changes = [{}, {"model": "torch.nn.RNN"}, {"params": {"hidden_size": 4}}, {"epochs": 5}]
     tables = [{"model": "torch.nn.GRU", "name": "net"} | change for change in changes]
     assert len(set(fingerprints(tables * 2))) == len(tables)
+
+
+def test_the_values_of_tables_and_networks_count():
+    import torch
+
+    def network(seed):
+        torch.manual_seed(seed)
+        return torch.nn.Linear(2, 1, bias=False)
+
+    for make in (network, lambda seed: network(seed).weight, lambda x: pd.DataFrame([[x, "a"]])):
+        first, again, other = fingerprints(Shrink(make(seed)) for seed in (0, 0, 1))
+        assert first == again != other
 
 
 def test_another_process_finds_the_same_fingerprints():
