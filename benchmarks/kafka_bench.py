@@ -14,13 +14,13 @@ import numpy as np
 from benchmarks.harness import START, sensor_values
 from stream_gnm.core.types import Readings
 from stream_gnm.engine.engine import Engine
+from stream_gnm.kafka.parcels import partition_of
 from stream_gnm.kafka.port import connect
 from stream_gnm.kafka.protocols import Message, partitions_of, patiently
-from stream_gnm.kafka.records import Seed, pack
-from stream_gnm.kafka.router import partition_of
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import routed_topic
 from stream_gnm.kafka.worker import Worker
+from stream_gnm.runtime.records import Seed, pack
 from tests.kafka.broker import shared_broker
 from tests.kafka.feeds import eventually, message
 from tests.support import COMMAND

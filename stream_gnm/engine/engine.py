@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import fields
+from datetime import timedelta
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -18,7 +19,7 @@ from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.core.records import copy_by_name
 from stream_gnm.core.table import NO_INFO, SeriesTable
 from stream_gnm.core.types import Alert, Forecasts, Readings, SeriesInfo
-from stream_gnm.core.units import DAY_SECONDS, SECOND
+from stream_gnm.core.units import SECOND
 from stream_gnm.engine import frames, storage
 from stream_gnm.engine.ensemble import Ensemble
 from stream_gnm.engine.settings import (
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-IDLE_SECONDS = 14 * DAY_SECONDS
 _STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance", "calendar")
 
 
@@ -196,12 +196,17 @@ class Engine:
                 self._directory.leave(name)
         return resolved
 
-    def idle_limit_seconds(self, name: str) -> float:
-        """How long a quiet series is worth keeping: two weeks, two seasons and three steps."""
+    def rhythm_seconds(self, name: str) -> tuple[float, float]:
+        """A series' step and its longest season, each 0 if it has none."""
         row = self.table.rows[name]
-        step = self.table.state["grid"][row]["calendar"]["step"] / SECOND
-        season = self.ensemble.longest_season(self.table.state, row)
-        return float(max(IDLE_SECONDS, step * max(2 * season, 3)))
+        step = float(self.table.state["grid"][row]["calendar"]["step"] / SECOND)
+        return step, step * self.ensemble.longest_season(self.table.state, row)
+
+    def evict_after(self, name: str) -> timedelta | None:
+        """That setting as it applies to one series."""
+        info = self.table.info[self.table.rows[name]]
+        limits = (block.evict_after for block in self.settings.series if block.selects(name, info))
+        return next(filter(None, limits), self.settings.evict_after)
 
     # Silences. The caller owns the clock, and a series' next step resolves its silence.
 
@@ -209,6 +214,10 @@ class Engine:
         """How long a series may be quiet before its next silent rule fires, if it has one."""
         due = self._watch.next_silence(self.table.rows[name])
         return due[0] / SECOND if due else None
+
+    @property
+    def has_data_clock(self) -> bool:
+        return self._watch.data_clock
 
     def mark_silent(self, name: str, now_micros: int) -> list[Alert]:
         """Fire the rule whose limit `silence_limit_seconds` gives."""

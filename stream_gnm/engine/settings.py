@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from stream_gnm.alerts.settings import AlertRule, out_of_reach
 from stream_gnm.core.durations import (
+    Duration,
     format_duration,
     parse_step,
     step_length,
@@ -22,16 +23,26 @@ from stream_gnm.grid.settings import GridRule, GridSettings
 class SeriesRule(GridRule):
     """Settings for the series it matches. For each key, the first block that sets it wins."""
 
+    evict_after: Duration | None = None
+    """How long these series are kept without a reading."""
+
 
 class EngineSettings(GridSettings, ModelSettings):
     """The models, and how readings reach them."""
 
     max_series: int = Field(100_000, ge=1)
-    """Readings of new series beyond this many are refused and counted."""
+    """Past this many, a new series takes the place of one that has gone quiet, or is refused."""
+    evict_after: Duration | None = None
+    """How long a series is kept without a reading; by default two weeks, or more if it is slow."""
     series: tuple[SeriesRule, ...] = ()
     """Settings for the series that each block matches."""
     alerts: tuple[AlertRule, ...] = ()
     """Alert rules."""
+
+    @property
+    def has_own_cells(self) -> bool:
+        """Whether any cell is not built in, and so may be slower by orders of magnitude."""
+        return not all(isinstance(cell, str) for cell in self.cells or ())
 
     @model_validator(mode="before")
     @classmethod

@@ -11,6 +11,7 @@ from operator import attrgetter
 from stream_gnm.kafka.protocols import Cluster, Partition, Record
 
 _POLL_RECORDS = 10_000
+LEAST_RECORDS = 4  # in a batch however large they are, so that a wrong time among them shows
 _RECORD_OVERHEAD = 32  # so that a run of empty records is bounded too
 _STUCK_SECONDS = 10.0
 
@@ -39,6 +40,7 @@ class Inbox:
         self._queues: dict[Partition, _Queue] = {}
         self._behind: dict[Partition, int] = {}  # positions short of their ends, at the last look
         self._behind_since = 0.0
+        self.share = 1.0  # of its `batch_bytes` that a batch takes
 
     def open(self, partition: Partition, offset: int, batch_bytes: int) -> None:
         self._queues[partition] = _Queue(batch_bytes)
@@ -84,10 +86,10 @@ class Inbox:
     def peek(self, partition: Partition, below: int | None = None) -> list[Record]:
         """The next batch, which stays queued until it is consumed."""
         queue = self._queues[partition]
-        count = len(queue.records)
-        if queue.bytes > queue.batch_bytes:
+        count, most = len(queue.records), queue.batch_bytes * self.share
+        if self.is_full(partition):
             totals = enumerate(accumulate(queue.sizes), 1)
-            count = next(count for count, total in totals if total >= queue.batch_bytes)
+            count = max(next(count for count, total in totals if total >= most), LEAST_RECORDS)
         if below is not None:
             count = bisect_left(queue.records, below, hi=count, key=attrgetter("offset"))
         return queue.records[:count]
@@ -114,12 +116,13 @@ class Inbox:
     def is_full(self, partition: Partition) -> bool:
         """Whether a whole batch is waiting."""
         queue = self._queues[partition]
-        return queue.bytes >= queue.batch_bytes
+        return queue.bytes >= queue.batch_bytes * self.share and len(queue.records) >= LEAST_RECORDS
 
     def _regulate(self, partition: Partition) -> None:
         # The gap between the two limits matters: a pause throws away what a client has prefetched.
         queue = self._queues[partition]
         paused = queue.bytes >= queue.batch_bytes * (2 if queue.paused else 4)
+        paused &= len(queue.records) >= LEAST_RECORDS
         if paused != queue.paused:
             self._reader.pause(partition, paused)
             queue.paused = paused

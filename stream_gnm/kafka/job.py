@@ -2,26 +2,19 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.kafka.decoding import RecordDecoder
 from stream_gnm.kafka.inbox import Inbox
-from stream_gnm.kafka.intake import Intake
+from stream_gnm.kafka.journals import Journals, Steps
 from stream_gnm.kafka.protocols import BrokerError, Cluster, Committed, Member, Partition
-from stream_gnm.kafka.records import CorruptRecord, unpack
 from stream_gnm.kafka.settings import Start, WorkerSettings
 from stream_gnm.kafka.topics import NEW_GROUP, Topics
 from stream_gnm.kafka.transaction import Transaction
-
-Result = TypeVar("Result")
-# A long job that yields whenever it would block, so that the worker's other jobs go on.
-# It yields whether it got anything done.
-Steps = Generator[bool, None, Result]
-
-_JOURNAL_BATCH_BYTES = 2 << 20
+from stream_gnm.runtime.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +28,8 @@ class Tools:
     cluster: Cluster
     member: Member
     inbox: Inbox
-    intake: Intake
+    decoder: RecordDecoder
+    pace: Pace
     now: Callable[[], float]  # seconds since 1970
 
     def lose(self, what: str, way_out: str) -> None:
@@ -55,25 +49,24 @@ class Job(ABC):
         self.tools = tools
         self.created_at = tools.now()
         self.live = False
-        self.stage = "starting"  # of the restore, for the log
-        self._restoring: Iterator[bool] = self._restore()
-        self._opened: set[Partition] = set()
+        self.journals = Journals(tools.cluster, tools.inbox)
+        self._restoring = self._restore()
         # The group's offsets that its memory matches.
         self._committed: dict[Partition, Committed | None] = {}
 
-    def step(self, transaction: Transaction) -> bool:
-        """Do a bounded amount of work, and say whether more is waiting."""
-        if not self.live:
-            try:
-                if (progressed := next(self._restoring, None)) is not None:
-                    return progressed
-            except UserError:
-                if self.is_current():
-                    raise
-                # What it read was changing under it, and so proves nothing.
-                raise BrokerError("Another worker took over during a restore") from None
-            self.live = True
-        return self._work(transaction)
+    def restore(self, transaction: Transaction) -> bool:
+        """Go on restoring for a moment, and say whether that got anywhere."""
+        try:
+            if (progressed := next(self._restoring, None)) is not None:
+                return progressed
+        except UserError:
+            if self.is_current():
+                raise
+            # What it read was changing under it, and so proves nothing.
+            raise BrokerError("Another worker took over during a restore") from None
+        self.live = True
+        self._go_live(transaction)
+        return True
 
     def is_current(self) -> bool:
         """Whether nobody else has worked on its partitions since it last did."""
@@ -81,61 +74,34 @@ class Job(ABC):
         return found is not None and all(found.get(p) == at for p, at in self._committed.items())
 
     def close(self) -> None:
-        for partition in self._opened:
-            self.tools.inbox.drop(partition)
+        self._restoring.close()  # it refers back to the job, which would outlive its use
+        self.journals.close()
+
+    @property
+    def stage(self) -> str:
+        """Of the restore, for the log."""
+        return str(self.journals) or "waiting for the last owner's transaction to end"
 
     @abstractmethod
     def positions(self) -> dict[Partition, int]:
         """How far it has come in what it reads."""
 
     @abstractmethod
-    def _restore(self) -> Steps[None]: ...
+    def record_progress(self, transaction: Transaction) -> bool:
+        """End its part in a transaction, and say whether it had any."""
 
     @abstractmethod
-    def _work(self, transaction: Transaction) -> bool: ...
+    def _restore(self) -> Steps[None]: ...
 
-    def _open(self, partition: Partition, offset: int, batch_bytes: int) -> None:
-        self._opened.add(partition)
-        self.tools.inbox.open(partition, offset, batch_bytes)
+    def _go_live(self, transaction: Transaction) -> None:  # noqa: B027
+        """Write what the restore found to be wrong."""
 
     def _settled(self, partitions: Collection[Partition]) -> Steps[dict[Partition, Committed]]:
         """The group's offsets, once the last owner's transaction has ended one way or the other."""
-        self.stage = "waiting for the last owner's transaction to end"
         while (committed := self.tools.member.committed(partitions)) is None:
             yield False
         self._committed = {partition: committed.get(partition) for partition in partitions}
         return committed
-
-    def _journal(self, partition: Partition, tail: int | None = None) -> Steps[dict[bytes, bytes]]:
-        """The last value of each key in a compacted partition, or in its last `tail` offsets."""
-        cluster, inbox = self.tools.cluster, self.tools.inbox
-        # Not the stable end: a zombie's open transaction can hold that below committed records.
-        end = cluster.end_offsets([partition], stable=False)[partition]
-        start = cluster.start_offsets([partition])[partition]
-        first = start if tail is None else max(start, end - tail)
-        latest: dict[bytes, bytes] = {}
-        if first < end:
-            self._open(partition, first, _JOURNAL_BATCH_BYTES)
-            while inbox.position(partition) < end:
-                self.stage = f"reading {partition}, at {inbox.position(partition)} of {end}"
-                records = inbox.take(partition)
-                for _, _, key, value in records:
-                    if value is None:
-                        latest.pop(key or b"", None)
-                    else:
-                        latest[key or b""] = value
-                yield bool(records)
-            inbox.drop(partition)
-        if tail is not None and not latest and first > start:
-            return (yield from self._journal(partition, tail * 64))
-        return latest
-
-    def _last_progress(self, partition: Partition, kind: type[Result]) -> Steps[Result | None]:
-        stored = (yield from self._journal(partition, tail=16)).get(b"progress")
-        try:
-            return None if stored is None else unpack(stored, kind, f"the last of {partition}")
-        except CorruptRecord as error:
-            raise UserError(f"{error}; {NEW_GROUP}") from None
 
     def _starting_offsets(
         self, partitions: Collection[Partition], start: Start

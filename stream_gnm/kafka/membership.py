@@ -17,9 +17,8 @@ class Membership:
     ) -> None:
         # It bounds a step, and also how long one lost member can hold up all the others.
         # Cells in plain Python may need minutes for a batch.
-        built_in = all(isinstance(cell, str) for cell in settings.cells or ())
         session = float(settings.client.get("session.timeout.ms", 0)) / 1000
-        self._patience = max(20.0 if built_in else 600.0, session)
+        self._patience = max(600.0 if settings.has_own_cells else 20.0, session)
         self._cluster, self._group, self._topic = cluster, settings.require("group"), topic
         self._now = now
         self._member = self._join()

@@ -1,89 +1,53 @@
-"""What a group keeps in its own topics. A record is "GNM", a version byte, then MessagePack.
+"""What a group keeps in its routed and progress topics, packed as `runtime/records.py` says."""
 
-A field may be added with a default. Any other change needs a new version, and this one must
-still be read.
-"""
-
-from typing import Any, TypeVar
-
-import msgspec
 from msgspec import Struct
 
-from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import SeriesInfo
-
-VERSION = 1
-_MAGIC = b"GNM"
-
-Stored = TypeVar("Stored")
+from stream_gnm.runtime.records import Pauses
+from stream_gnm.runtime.watermark import Watermark
 
 
-class CorruptRecord(UserError):
-    """A record in one of the group's own topics that stream-gnm did not write."""
-
-
-class Routed(Struct, tag="readings"):
+class Routed(Struct, tag="readings", rename={"watermark": "clock"}):
     """Readings that the router sends to one partition. With none, it only tells the time."""
 
-    clock: int  # milliseconds since 1970, by the input records' timestamps
-    produced: int = 0  # the timestamp of the oldest of those records
+    watermark: int
+    claim: int = 0  # as in Watermark
+    produced: int = 0  # the timestamp of the oldest input record behind them
     series: list[str] = []
     micros: bytes = b""  # little-endian int64
     values: bytes = b""  # little-endian float64
     info: dict[str, SeriesInfo] = {}
+    heard: bytes = b""  # little-endian int64; if left out, all came in the watermark's tick
 
 
-class Seed(Struct, tag="seed"):
-    """A model that `warm` has taught, on its way to the worker that owns the series."""
-
-    series: str
-    readings: int
-    state: bytes
-
-
-class Checkpoint(Struct, tag="checkpoint"):
-    """One series, under its name. It has no state between its admission and its first save."""
-
-    next_offset: int  # in the source: the first that `state` has not seen
-    readings: int = 0
-    heard: int = 0  # the partition's clock, rounded up, at the last reading; 0 if only warmed
-    thinning: int = 0  # what `publish_every` remembers
-    state: bytes = b""
-
-
-class Progress(Struct, tag="progress"):
-    """How far one partition has come."""
+class Progress(Struct, tag="progress", rename={"tick": "clock", "replay_tick": "replay_clock"}):
+    """How far one partition has come. The fields that begin alike make a `Cursor`."""
 
     source_id: str
     state_id: str
     partitions: int
     offset: int  # all before it has been published
     replay_offset: int  # the oldest that an unsaved series needs
-    clock: int = 0  # at `offset`
-    replay_clock: int = 0
-    resumed: int = 0  # the clock when the whole feed last came back from a long pause
-    skipped: list[tuple[int, int]] = []  # ranges of offsets that an operator jumped over
+    reading: int = 0
+    replay_reading: int = 0
+    tick: int = 0
+    replay_tick: int = 0
+    watermark: Watermark = Watermark()
+    replay_watermark: Watermark = Watermark()
+    latest: int = 0  # the wall clock, which no record's time had been allowed to pass
+    resumed: int = 0  # all that format 1 has of `pauses`
+    pauses: Pauses | None = None
+    skipped: list[tuple[int, int]] = []  # ranges of offsets whose loss an operator has accepted
+    settings: dict[str, str] | None = None  # their digests, under which it was last worked on
 
 
-class RouterProgress(Struct, tag="router"):
+class RouterProgress(Struct, tag="router", rename={"time": "clock"}):
     """How far the router has come."""
 
     partitions: int  # of the routed topic
-    clock: int = 0
+    time: int = 0  # these three are its Watermark
+    claim: int = 0
+    support: int = 0
+    behind: set[int] = set()  # routed partitions that have had readings since the tick began
     topic_ids: dict[str, str] = {}
     offsets: dict[str, list[int]] = {}  # by topic, for each partition
-
-
-def pack(record: Struct) -> bytes:
-    return _MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(record)
-
-
-def unpack(data: bytes | None, kind: type[Stored] | Any, where: object) -> Stored:
-    if not data or len(data) < 5 or not data.startswith(_MAGIC):
-        raise CorruptRecord(f"{where} is corrupt")
-    if data[3] > VERSION:
-        raise UserError(f"{where} was written by a newer stream-gnm; upgrade this worker")
-    try:
-        return msgspec.msgpack.decode(memoryview(data)[4:], type=kind)
-    except ValueError:
-        raise CorruptRecord(f"{where} is corrupt") from None

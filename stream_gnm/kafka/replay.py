@@ -8,10 +8,10 @@ from contextlib import closing
 import numpy as np
 import orjson
 
+from stream_gnm.core.arrays import runs
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.labels import TYPE_LABEL, TYPES, split_name
 from stream_gnm.core.types import Readings, SeriesInfo
-from stream_gnm.kafka.clock import runs
 from stream_gnm.kafka.protocols import BrokerError, Cluster, Message, patiently
 from stream_gnm.kafka.topics import ensure_topic
 

@@ -8,12 +8,13 @@ from collections.abc import Callable, Collection, Mapping
 
 from stream_gnm.kafka.protocols import Partition
 from stream_gnm.kafka.router import Router
-from stream_gnm.kafka.status import Phase, Tally, WorkerStatus
 from stream_gnm.kafka.task import Task
+from stream_gnm.runtime.status import Phase, Tally, WorkerStatus
 
 _REPEAT_SECONDS = 30.0
 _UNSEEN_SECONDS = 60.0  # of live feed before the names that it lacks are reported
 _RECENT_FORECASTS = 10_000
+_HOPELESS_ABORTS = 6  # by which `Pace` has shrunk a commit as far as it goes
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class Reporter:
         self.status = WorkerStatus()
         self._now = now
         self._warned_at = -math.inf
+        self._aborts_in_a_row = 0
         self._report_unseen_at: float | None = None
 
     def beat(self, phase: Phase) -> None:
@@ -67,9 +69,20 @@ class Reporter:
         for partition, position in positions.items():
             lag[partition.topic] += max(ends[partition] - position, 0)
         self.status.lag = dict(lag)
+        if self.status.phase == "running" and not lag.total():
+            self._recovered()
+
+    def aborted(self) -> None:
+        self.status.aborts += 1
+        self._aborts_in_a_row += 1
+        if self._aborts_in_a_row == _HOPELESS_ABORTS:
+            self.status.failing_since = time.monotonic()
+            log.error("%d commits in a row have failed, however small", _HOPELESS_ABORTS)
 
     def committed(self, tally: Tally) -> None:
         status = self.status
+        if tally.did_work:
+            self._recovered()
         status.total += tally
         status.commits += 1
         if tally.readings:
@@ -79,6 +92,9 @@ class Reporter:
             newest = math.exp(tally.log_relative_rmse_sum / tally.scored)
             share = min(tally.scored / min(status.total.scored, _RECENT_FORECASTS), 1)
             status.relative_rmse = (status.relative_rmse or 1) ** (1 - share) * newest**share
+
+    def _recovered(self) -> None:
+        self._aborts_in_a_row, self.status.failing_since = 0, None
 
     def report_unseen(self, tasks: Collection[Task]) -> None:
         warn_of_unseen([name for task in tasks for name in task.shard.unseen])

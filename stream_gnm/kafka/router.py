@@ -2,31 +2,26 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from zlib import crc32
 
 import numpy as np
 
-from stream_gnm.core.types import Readings
-from stream_gnm.kafka.clock import DAY, clocks_at, runs, tick_length
-from stream_gnm.kafka.job import Job, Steps, Tools
-from stream_gnm.kafka.merge import Offer, safe_counts, sending_order
+from stream_gnm.core.units import SECOND_MILLIS
+from stream_gnm.kafka.job import Job, Tools
+from stream_gnm.kafka.journals import Steps
+from stream_gnm.kafka.merge import UNKNOWN, Offer, safe_counts, sending_order
+from stream_gnm.kafka.parcels import Parcels
 from stream_gnm.kafka.protocols import Partition, Record, Topic, partitions_of
-from stream_gnm.kafka.records import Routed, RouterProgress, pack
+from stream_gnm.kafka.records import RouterProgress
 from stream_gnm.kafka.settings import Start
 from stream_gnm.kafka.transaction import Transaction
+from stream_gnm.runtime.records import pack
+from stream_gnm.runtime.watermark import Cadence
 
 BATCH_BYTES = 2 << 20  # of input in one step, over all partitions
 MIN_BATCH_BYTES = 128 << 10  # for one partition
-RECORD_READINGS = 2048
-RECORD_BYTES = 512 << 10
 _DISCOVERY_SECONDS = 5.0
 
 log = logging.getLogger(__name__)
-
-
-def partition_of(series: str, partitions: int) -> int:
-    """Stored models depend on this never changing."""
-    return crc32(series.encode()) % partitions
 
 
 class Router(Job):
@@ -35,7 +30,7 @@ class Router(Job):
     def __init__(self, tools: Tools, start: Start) -> None:
         super().__init__(tools)
         self._start = start
-        self._tick = tick_length(tools.settings)
+        self._cadence = Cadence.of(tools.settings)
         self._progress = RouterProgress(tools.topics.partitions)
         self._is_new = False
         self._inputs: dict[str, Topic] = {}
@@ -48,6 +43,11 @@ class Router(Job):
     def positions(self) -> dict[Partition, int]:
         return self._offsets
 
+    def close(self) -> None:
+        super().close()
+        for partition in self._offsets:
+            self.tools.inbox.drop(partition)
+
     def _restore(self) -> Steps[None]:
         cluster = self.tools.cluster
         self._inputs = self._find_inputs()
@@ -55,7 +55,8 @@ class Router(Job):
             log.warning("The topic %s does not exist; waiting for it", name)
         partitions = partitions_of(self._inputs)
         committed = yield from self._settled(partitions)
-        stored = yield from self._last_progress(self.tools.topics.progress_of(None), RouterProgress)
+        place = self.tools.topics.progress_of(None)
+        stored = yield from self.journals.last_progress(place, RouterProgress)
         oldest = cluster.start_offsets(partitions)
         if stored is None:
             self._refuse_lost_progress(committed.values())
@@ -81,7 +82,7 @@ class Router(Job):
                     "go on with what is left",
                 )
             self._offsets[partition] = min(max(offset, oldest[partition]), ends[partition])
-            self._open(partition, self._offsets[partition], batch_bytes)
+            self.tools.inbox.open(partition, self._offsets[partition], batch_bytes)
         self._unsaved = set(partitions)
 
     def _find_inputs(self) -> dict[str, Topic]:
@@ -107,7 +108,8 @@ class Router(Job):
         self._looked_at = self.tools.now()
         return self._find_inputs() != self._inputs
 
-    def _work(self, transaction: Transaction) -> bool:
+    def work(self, transaction: Transaction) -> bool:
+        """Route a batch, and say whether more is waiting."""
         inbox = self.tools.inbox
         self._aim()
         offers = {}
@@ -115,15 +117,16 @@ class Router(Job):
             records = inbox.peek(partition, below=target)
             more = inbox.position(partition, after=len(records)) < target
             if records or more:
-                offers[partition] = Offer(records, more, inbox.is_full(partition))
-        counts = safe_counts(offers, self.tools.intake.decode)
+                offers[partition] = Offer(
+                    records, self._progress.time, more, inbox.is_full(partition)
+                )
+        counts = safe_counts(offers, self.tools.decoder.decode)
         batches = {p: offers[p].records[:count] for p, count in counts.items() if count}
         if batches:
-            stamps = np.concatenate([offers[p].stamps[: len(batches[p])] for p in batches])
-            self._route(batches, stamps, transaction)
+            sent = np.concatenate([offers[p].stamps[: len(batches[p])] for p in batches])
+            self._route(batches, sent, transaction)
         for partition, batch in batches.items():
             inbox.consume(partition, len(batch))
-        self._save(transaction)
         return bool(batches) and any(map(inbox.is_full, self._offsets))
 
     def _aim(self) -> None:
@@ -143,68 +146,32 @@ class Router(Job):
                 inbox.fill(self.tools.settings.commit_interval.total_seconds() / 2, arrived)
 
     def _route(
-        self,
-        batches: Mapping[Partition, list[Record]],
-        stamps: np.ndarray,
-        transaction: Transaction,
+        self, batches: Mapping[Partition, list[Record]], sent: np.ndarray, transaction: Transaction
     ) -> None:
-        decoded = self.tools.intake.read(batches, transaction, self._is_new)
-        readings = decoded.readings
-        if not len(readings):
+        decoded, letters = self.tools.decoder.read(batches, transaction.tally, self._is_new)
+        transaction.add_dead_letters(letters)
+        stamps = np.array([record.timestamp for batch in batches.values() for record in batch])
+        if not len(decoded.readings):
             return
-        stamps, order = stamps[decoded.record], np.arange(len(readings))
+        order = np.arange(len(decoded.readings))
         if len(batches) > 1:
             origins = np.repeat(np.arange(len(batches)), [len(b) for b in batches.values()])
-            order = sending_order(readings, stamps, origins[decoded.record])
+            order = sending_order(decoded.readings, sent[decoded.record], origins[decoded.record])
+        now = int(self.tools.now() * SECOND_MILLIS)
+        parcels = Parcels(decoded, order, stamps, np.where(sent == UNKNOWN, stamps, sent))
+        parcels.send(self._progress, self._cadence, now, transaction)
 
-        count, before = self.tools.topics.partitions, self._progress.clock
-        names = np.array(readings.series, object)
-        homes = np.array([partition_of(name, count) for name in readings.series])
-        clocks = clocks_at(stamps[order], before, self._tick, int(self.tools.now() * 1000))
-        for run in runs(clocks):
-            clock, rows = int(clocks[run.start]), order[run]
-            # Partitions without readings are told the time too: each day, and as a batch ends.
-            last = run.stop == len(clocks)
-            tell = clock // DAY > self._progress.clock // DAY or (last and clock > before)
-            self._progress.clock = clock
-            for home in range(count) if tell else np.unique(homes[rows]).tolist():
-                own = rows[homes[rows] == home]
-                for record in _records(clock, readings, names, stamps, own):
-                    transaction.routed[home].append((b"", record))
-
-    def _save(self, transaction: Transaction) -> None:
+    def record_progress(self, transaction: Transaction) -> bool:
         for partition, offset in self._offsets.items():
             if (position := self.tools.inbox.position(partition)) != offset:
                 self._offsets[partition] = position
                 self._unsaved.add(partition)
         if not self._unsaved:
-            return
+            return False
         for name, topic in self._inputs.items():
             self._progress.topic_ids[name] = topic.id
             self._progress.offsets[name] = [self._offsets[p] for p in partitions_of({name: topic})]
         transaction.progress[self.tools.topics.progress_of(None).number] = pack(self._progress)
         transaction.offsets |= {partition: self._offsets[partition] for partition in self._unsaved}
         self._unsaved.clear()
-
-
-def _records(
-    clock: int, readings: Readings, names: np.ndarray, stamps: np.ndarray, rows: np.ndarray
-) -> Iterator[bytes]:
-    """The chosen readings, halved until the parts are small enough."""
-    if len(rows) <= RECORD_READINGS:
-        series, info = names[rows].tolist(), readings.info
-        record = pack(
-            Routed(
-                clock,
-                int(stamps[rows[0]]) if len(rows) else 0,
-                series,
-                readings.micros[rows].astype("<i8").tobytes(),
-                readings.values[rows].astype("<f8").tobytes(),
-                {name: info[name] for name in series if name in info} if info else {},
-            )
-        )
-        if len(record) <= RECORD_BYTES or len(rows) == 1:
-            yield record
-            return
-    for half in np.array_split(rows, 2):
-        yield from _records(clock, readings, names, stamps, half)
+        return True

@@ -1,92 +1,167 @@
-"""One partition of the source: restoring its series, feeding them and saving them in turn."""
+"""One partition of the source: restoring its shard, feeding it and recording its progress."""
 
-from collections.abc import Iterable, Sequence
+import logging
 
-import numpy as np
+from msgspec.structs import replace
 
 from stream_gnm.core.errors import UserError
-from stream_gnm.engine.storage import CorruptState
-from stream_gnm.kafka.batches import Batch, Planting, aligned_batches, routed_batches
-from stream_gnm.kafka.clock import clocks_at, tick_length
-from stream_gnm.kafka.job import Job, Steps, Tools
-from stream_gnm.kafka.protocols import Committed, Partition, Record
-from stream_gnm.kafka.records import Checkpoint, CorruptRecord, Progress, pack, unpack
-from stream_gnm.kafka.roster import Roster
-from stream_gnm.kafka.shard import Shard
+from stream_gnm.core.units import SECOND_MILLIS
+from stream_gnm.engine.engine import Engine
+from stream_gnm.formats import Encoder
+from stream_gnm.kafka.agreement import differences, digests
+from stream_gnm.kafka.changelog import Changelog
+from stream_gnm.kafka.job import Job, Tools
+from stream_gnm.kafka.journals import Steps
+from stream_gnm.kafka.protocols import Committed, Partition
+from stream_gnm.kafka.records import Progress
+from stream_gnm.kafka.source import Cursor, Source
 from stream_gnm.kafka.topics import NEW_GROUP
 from stream_gnm.kafka.transaction import Transaction
+from stream_gnm.runtime.batch import Batch, Position
+from stream_gnm.runtime.eviction import IDLE
+from stream_gnm.runtime.publisher import Publisher
+from stream_gnm.runtime.records import Pauses, Seed, pack
+from stream_gnm.runtime.roster import Roster
+from stream_gnm.runtime.shard import Shard
 
-BATCH_BYTES = 128 << 10  # of the source in one step, at a horizon of up to 20
-# Each reading earns its partition some bytes of checkpoint: enough to save all of a worker's
-# series once in SWEEP_READINGS, which bounds a replay, but always fewer than its forecast takes.
-SWEEP_READINGS = 1_000_000
-CREDIT_BYTES = (50, 300)
-LEAST_COST = 48 << 10  # a young series is small, but takes as long to save
-TRANSACTION_CHECKPOINT_BYTES = 16 << 20
-_LOADS_IN_A_STEP = 64
+log = logging.getLogger(__name__)
 
 
 class Task(Job):
     def __init__(self, tools: Tools, number: int, roster: Roster) -> None:
         super().__init__(tools)
-        self.source = Partition(tools.topics.source, number)
-        self.shard = Shard(number, tools.settings, roster, tools.now)
+        settings = tools.settings
+        publisher = Publisher(Encoder(settings), settings.publish_every)
+        self.partition = Partition(tools.topics.source, number)
+        self.shard = Shard(number, Engine.from_settings(settings), publisher, roster)
+        self.changelog = Changelog(tools, self.shard)
+        self._source = Source(tools, self.partition)
         self._roster = roster
-        self._batch_bytes = BATCH_BYTES * 20 // max(tools.settings.horizon, 20)
-        self._offset: int | None = None
-        self._skipped: list[tuple[int, int]] = []
-        self._discarded: list[bytes] = []  # keys of checkpoints whose loss was accepted
-        self._is_new = False
-        self._credit = 0
+        self._settings = digests(settings)
+        self._stored: Progress | None = None  # as the restore found it
+        self._recorded: Position | None = None  # by this task
+
+    @property
+    def stage(self) -> str:
+        if self._stored is None or str(self.journals):
+            return super().stage
+        at = self._source.position.offset
+        return f"replaying {self.partition}, at {at} of {self._stored.offset}"
 
     def positions(self) -> dict[Partition, int]:
-        return {} if self._offset is None else {self.source: self._offset}
+        if self.live:
+            return {self.partition: self._source.position.offset}
+        return {self.partition: self._stored.offset} if self._stored else {}
 
     def close(self) -> None:
         super().close()
-        for name in list(self.shard.ledger):
-            self.shard.forget(name)
+        self._source.close()
+        self._roster.live.pop(self.partition.number, None)
+        for name in self.shard.ledger:
+            self._roster.leave(name)
+        del self.shard, self.changelog  # now, though an error's traceback may still hold the task
+
+    def has_work(self, transaction: Transaction) -> bool:
+        return self._source.is_ready(transaction)
+
+    def work(self, transaction: Transaction | None) -> None:
+        """Give the shard one batch. Without a transaction, it is replayed."""
+        since, start = self._cursor(), self._source.next_position
+        part = self._source.deal(self._roster.is_nearly_full, transaction)
+        if isinstance(part, Seed):
+            self.shard.plant(part, start, transaction)
+        else:
+            with self.tools.pace.timing(len(part.readings)):
+                self.shard.feed(part, transaction)
+        self.changelog.note_changes(since)
+        if transaction:
+            self.changelog.earn(part, len(self._roster))
+
+    def save_everything(self, transaction: Transaction) -> None:
+        """As far as one commit has room."""
+        self.changelog.save_due(self._source.position, transaction, everything=True)
+
+    def record_progress(self, transaction: Transaction) -> bool:
+        position, number = self._source.position, self.partition.number
+        self.changelog.note_changes(self._cursor())  # another shard may have evicted from this one
+        self.changelog.save_due(position, transaction, everything=False)
+        if position == self._recorded and number not in transaction.changelogs:
+            return False
+        transaction.progress[self.tools.topics.progress_of(number).number] = pack(self._progress())
+        transaction.offsets[self.partition] = position.offset
+        self._committed[self.partition] = Committed(position.offset, transaction.id)
+        self._recorded = position
+        return True
 
     def _restore(self) -> Steps[None]:
-        topics, number = self.tools.topics, self.source.number
+        topics, number = self.tools.topics, self.partition.number
 
         # 1. Wait for the last owner's transaction to end, and see how far it came.
-        committed = (yield from self._settled([self.source])).get(self.source)
-        progress = yield from self._last_progress(topics.progress_of(number), Progress)
-        progress = progress or self._first_progress(committed)
-        self._check_topics(progress)
-        self._offset = self._resume_offset(self.source, progress.offset, committed)
+        committed = (yield from self._settled([self.partition])).get(self.partition)
+        stored = yield from self.journals.last_progress(topics.progress_of(number), Progress)
+        self._stored = stored = stored or self._first_progress(committed)
+        self._check_topics(stored)
+        published = Position(stored.offset, stored.reading)
+        resume = max(
+            Position(self._resume_offset(self.partition, stored.offset, committed)), published
+        )
 
         # 2. Load each series as it was last saved.
-        stored = yield from self._journal(Partition(topics.state, number))
-        while stored:
-            self._load(*stored.popitem())
-            if len(stored) % _LOADS_IN_A_STEP == 0:
-                yield True
+        yield from self.journals.load_latest(Partition(topics.state, number), self.changelog.load)
 
         # 3. Replay, in silence, what they have seen since.
-        oldest, end = self._check_input(progress, self._offset)
-        yield from self._replay(progress, max(progress.replay_offset, oldest))
+        unsaved = Position(stored.replay_offset, stored.replay_reading)
+        oldest, end = self._check_input(unsaved if unsaved < published else resume, stored.offset)
+        self._source.skipped = stored.skipped
+        yield from self._replay(stored, max(unsaved, Position(oldest)), published)
 
-        # 4. Go on from the first record that has not been published.
-        self._offset = min(max(self._offset, oldest), end)
-        self._skipped = progress.skipped
-        if self._offset > progress.offset:
-            self._skipped.append((progress.offset, self._offset))
-        self._open(self.source, self._offset, self._batch_bytes)
+        # 4. Go on from the first reading that has not been published.
+        resume = max(min(resume, max(Position(end), published)), Position(oldest))
+        if resume > published:
+            self._source.skipped.append((published.offset, resume.offset))
+        self._source.open(Cursor(resume, stored.tick, stored.watermark))
+
+    def _replay(self, stored: Progress, start: Position, end: Position) -> Steps[None]:
+        source, shard = self._source, self.shard
+        shard.tick = stored.replay_tick
+        if start < end:
+            cursor = Cursor(start, stored.replay_tick, stored.replay_watermark)
+            source.open(cursor, end, latest=stored.latest or stored.tick)
+            while source.position < end:
+                if ready := source.is_ready(None):
+                    self.work(None)
+                yield ready
+        # The last tick may have begun at a record that is lost.
+        since = Cursor(max(start, end), shard.tick, stored.watermark)
+        shard.feed(Batch.at(end, stored.tick), None)
+        self.changelog.note_changes(since)
+
+    def _go_live(self, transaction: Transaction) -> None:
+        shard, stored = self.shard, self._stored
+        assert stored
+        if changed := differences(self._settings, stored):
+            log.warning(
+                "%s was last worked on with other settings (%s); going on with this worker's",
+                *(self.partition, ", ".join(changed)),
+            )
+        self.changelog.discard_losses(transaction)
+        shard.announcer.reconcile(shard.tick, transaction, publish=stored.settings is not None)
+        shard.eviction.resume(
+            stored.pauses or Pauses(shard.tick, (0, shard.tick), {IDLE: stored.resumed})
+        )
+        self._roster.live[shard.number] = shard
 
     def _first_progress(self, committed: Committed | None) -> Progress:
         self._refuse_lost_progress([committed] if committed else [])
-        self._is_new = True
-        if committed:
-            return self._progress(committed.offset)
-        if self.tools.settings.aligned:
-            starts = self._starting_offsets([self.source], self.tools.settings.start)
-            return self._progress(starts[self.source])
-        return self._progress(0)
+        self._source.is_new = True
+        offset = committed.offset if committed else 0
+        if not committed and self.tools.settings.aligned:
+            starts = self._starting_offsets([self.partition], self.tools.settings.start)
+            offset = starts[self.partition]
+        return replace(self._progress(), offset=offset, replay_offset=offset)
 
     def _check_topics(self, stored: Progress) -> None:
-        topics, now = self.tools.topics, self._progress(0)
+        topics, now = self.tools.topics, self._progress()
         if stored.source_id != now.source_id:
             fault = f"{topics.source} was deleted and made again, or is not what the group read"
         elif stored.state_id != now.state_id:
@@ -95,138 +170,41 @@ class Task(Job):
             return topics.check_partitions(stored.partitions)
         raise UserError(f"{fault}; {NEW_GROUP}")
 
-    def _check_input(self, progress: Progress, resume_at: int) -> tuple[int, int]:
+    def _check_input(self, needed: Position, published: int) -> tuple[int, int]:
         """The offsets that the source still spans, which must cover all that is needed."""
-        cluster, source = self.tools.cluster, self.source
+        cluster, source = self.tools.cluster, self.partition
         oldest = cluster.start_offsets([source])[source]
         end = cluster.end_offsets([source], stable=False)[source]
-        needed = progress.replay_offset if progress.replay_offset < progress.offset else resume_at
-        if end < progress.offset:
+        if end < published:
             raise UserError(f"{source} was cut back to before what the models saw; {NEW_GROUP}")
-        if needed < oldest:
+        if needed.offset < oldest:
             self.tools.lose(
-                f"{source} has expired up to offset {oldest}, but the models need it from {needed}",
+                f"{source} has expired up to offset {oldest}, but the models need it from "
+                f"{needed.offset}",
                 "go on from their checkpoints without those readings",
             )
         return oldest, end
 
-    def _load(self, key: bytes, stored: bytes) -> None:
-        name = key.decode(errors="replace")
-        where = f"the checkpoint of {name!r} in {self.tools.topics.state}"
-        try:
-            self.shard.load(name, unpack(stored, Checkpoint, where))
-        except (CorruptRecord, CorruptState):
-            self.tools.lose(f"{where} is corrupt", "start that series afresh")
-            self._discarded.append(key)
+    def _cursor(self) -> Cursor:
+        return Cursor(self._source.position, self.shard.tick, self._source.watermark)
 
-    def _replay(self, progress: Progress, start: int) -> Steps[None]:
-        inbox, shard = self.tools.inbox, self.shard
-        shard.clock, shard.resumed = progress.replay_clock, progress.resumed
-        if start < progress.offset:
-            self._open(self.source, start, self._batch_bytes * 8)
-            while inbox.position(self.source) < progress.offset:
-                at = inbox.position(self.source)
-                self.stage = f"replaying {self.source}, at {at} of {progress.offset}"
-                records = inbox.peek(self.source, below=progress.offset)
-                kept = records
-                for low, high in progress.skipped:
-                    kept = [record for record in kept if not low <= record.offset < high]
-                self._feed(kept, None, latest=progress.clock)
-                inbox.consume(self.source, len(records))
-                yield bool(records)
-        shard.clock = progress.clock
-        # Admitted, but all of their readings have expired.
-        for name in [name for name, entry in shard.ledger.items() if not entry.readings]:
-            shard.forget(name)
-            self._discarded.append(name.encode())
-
-    def _work(self, transaction: Transaction) -> bool:
-        inbox, number = self.tools.inbox, self.source.number
-        records = inbox.peek(self.source)
-        self._feed(records, transaction, latest=int(self.tools.now() * 1000))
-        while self._discarded:  # ahead of any new admission under the same name
-            transaction.checkpoints[number].insert(0, (self._discarded.pop(), None))
-        inbox.consume(self.source, len(records))
-        self._offset = inbox.position(self.source)
-        self.checkpoint(transaction)
-        return inbox.position(self.source) < inbox.fetched(self.source)
-
-    def _feed(self, records: Sequence[Record], into: Transaction | None, latest: int) -> None:
-        rate = int(np.clip(len(self._roster) * LEAST_COST / SWEEP_READINGS, *CREDIT_BYTES))
-        for part in self._batches(records, into, latest) if records else ():
-            if isinstance(part, Planting):
-                self.shard.plant(part, into)
-                earned = max(len(part.seed.state), LEAST_COST)
-            else:
-                self.shard.feed(part, into)
-                earned = rate * len(part.readings)
-            self._credit += 0 if into is None else earned
-
-    def _batches(
-        self, records: Sequence[Record], into: Transaction | None, latest: int
-    ) -> Iterable[Batch | Planting]:
-        settings, intake = self.tools.settings, self.tools.intake
-        if not settings.aligned:
-            return routed_batches(self.source, records, self.tools.lose)
-        if into is None:
-            decoded = intake.decode(records)
-        else:
-            decoded = intake.read({self.source: records}, into, self._is_new)
-        stamps = np.array([record.timestamp for record in records])
-        clocks = clocks_at(stamps, self.shard.clock, tick_length(settings), latest)
-        return aligned_batches(records, decoded, clocks)
-
-    def checkpoint(self, transaction: Transaction, everything: bool = False) -> None:
-        """Save the series that are due and, if anything has changed, record the progress."""
-        assert self._offset is not None
-        unsaved, tally, number = self.shard.unsaved, transaction.tally, self.source.number
-        overdue = self.tools.now() - self.tools.settings.checkpoint_interval.total_seconds()
-        while unsaved and tally.checkpoint_bytes < TRANSACTION_CHECKPOINT_BYTES:
-            name, since = next(iter(unsaved.items()))
-            # Those that are merely old go one to a step, so as not to hold up the forecasts.
-            is_old = since.wall <= overdue and number not in transaction.checkpoints
-            if not (everything or self._credit > 0 or is_old):
-                break
-            key, value = name.encode(), self.shard.save(name, self._offset)
-            self._check_size(name, len(key) + len(value))
-            transaction.checkpoints[number].append((key, value))
-            self._credit -= max(len(value), LEAST_COST) if self._credit > 0 else 0
-            tally.checkpoints += 1
-            tally.checkpoint_bytes += len(key) + len(value)
-        if not unsaved:
-            self._credit = min(self._credit, 0)
-
-        last = self._committed[self.source]
-        if (
-            not (last and last.note and last.offset == self._offset)
-            or number in transaction.checkpoints
-        ):
-            place = self.tools.topics.progress_of(number)
-            transaction.progress[place.number] = pack(self._progress(self._offset))
-            transaction.offsets[self.source] = self._offset
-            self._committed[self.source] = Committed(self._offset, transaction.id)
-
-    def _check_size(self, name: str, size: int) -> None:
-        topics = self.tools.topics
-        if size > (room := topics.room_in(topics.state)):
-            raise UserError(
-                f"the checkpoint of {name!r} takes {size} bytes, and {topics.state} has room for "
-                f"{room}: raise the topic's max.message.bytes, or lower horizon or rmse_window"
-            )
-
-    def _progress(self, offset: int) -> Progress:
-        topics, shard = self.tools.topics, self.shard
-        replay_offset, replay_clock, _ = next(
-            iter(shard.unsaved.values()), (offset, shard.clock, 0)
-        )
+    def _progress(self) -> Progress:
+        topics, now = self.tools.topics, self._cursor()
+        replay = next((each.cursor for each in self.changelog.unsaved.values()), now)
         return Progress(
             source_id=topics.found[topics.source].id,
             state_id=topics.found[topics.state].id,
             partitions=topics.partitions,
-            offset=offset,
-            replay_offset=replay_offset,
-            clock=shard.clock,
-            replay_clock=replay_clock,
-            resumed=shard.resumed,
-            skipped=[(low, high) for low, high in self._skipped if high > replay_offset],
+            offset=now.position.offset,
+            reading=now.position.reading,
+            tick=now.tick,
+            watermark=now.watermark,
+            replay_offset=replay.position.offset,
+            replay_reading=replay.position.reading,
+            replay_tick=replay.tick,
+            replay_watermark=replay.watermark,
+            latest=int(self.tools.now() * SECOND_MILLIS),
+            pauses=self.shard.eviction.pauses,
+            skipped=[span for span in self._source.skipped if span[1] > replay.position.offset],
+            settings=self._settings,
         )

@@ -10,12 +10,12 @@ from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Readings, SeriesInfo
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Decoder
+from stream_gnm.kafka.parcels import partition_of
 from stream_gnm.kafka.protocols import BrokerError, Cluster, partitions_of, patiently
-from stream_gnm.kafka.records import Seed, pack
 from stream_gnm.kafka.reporter import warn_of_unseen
-from stream_gnm.kafka.router import partition_of
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import routed_topic
+from stream_gnm.runtime.records import Seed, pack
 
 _SEEDS_IN_FLIGHT = 200
 _SAMPLED_RECORDS = 50_000  # from the end of each input partition

@@ -10,10 +10,12 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
+from stream_gnm.core.errors import UserError
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Unavailable
+from stream_gnm.kafka.agreement import Agreement
+from stream_gnm.kafka.decoding import RecordDecoder
 from stream_gnm.kafka.inbox import Inbox
-from stream_gnm.kafka.intake import Intake
 from stream_gnm.kafka.job import Job, Tools
 from stream_gnm.kafka.membership import Membership
 from stream_gnm.kafka.port import connect
@@ -26,15 +28,14 @@ from stream_gnm.kafka.protocols import (
     patiently,
 )
 from stream_gnm.kafka.reporter import Reporter
-from stream_gnm.kafka.roster import Roster
 from stream_gnm.kafka.router import Router
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.task import Task
-from stream_gnm.kafka.topics import Topics, internal_topic
+from stream_gnm.kafka.topics import NEW_GROUP, Topics, internal_topic
 from stream_gnm.kafka.transaction import Transaction
+from stream_gnm.runtime.pace import Pace
+from stream_gnm.runtime.roster import Roster, SplitSeries
 
-STEP_SECONDS = 0.5  # after this, or this much output, the other jobs wait for the next step
-STEP_BYTES = 16 << 20
 SURVEY_SECONDS = 2.0
 SAVE_ON_STOP_SECONDS = 5.0
 
@@ -89,8 +90,9 @@ class Worker:
         gc.set_threshold(100_000)  # a step makes many tuples and no cycles
         inbox = hold(closing(patiently(lambda: Inbox(cluster))))
         member = hold(closing(patiently(lambda: Membership(cluster, settings, topics.source, now))))
-        intake = Intake(settings, topics)
-        self._tools = Tools(settings, topics, cluster, member, inbox, intake, now)
+        decoder, pace = RecordDecoder(settings, topics), Pace(settings, now)
+        self._tools = Tools(settings, topics, cluster, member, inbox, decoder, pace, now)
+        self._agreement = Agreement(self._tools)
 
     def step(self) -> None:
         """One turn of the loop, with at most one transaction."""
@@ -101,26 +103,34 @@ class Worker:
                 return
             self._fetch()
             self._work()
+            self._agreement.step()
+        except SplitSeries as error:
+            raise UserError(
+                f"{error} of the input, which --aligned does not allow: leave that off and "
+                f"{NEW_GROUP}"
+            ) from None
         except OffsetOutOfRange:
+            self._agreement.close()
             self._drop(*self._jobs())  # restoring finds out what has been lost
         except (BrokerError, Unavailable) as error:
             self._reporter.trouble(error)
             self._surveyed_at = -math.inf
         else:
             self._reporter.stepped(self._router, self._tasks.values())
+            self.status.other_settings = len(self._agreement.differing)
 
     def save(self) -> None:
         """Save what a few seconds allow, so that the next owner has less to replay."""
         deadline = time.monotonic() + SAVE_ON_STOP_SECONDS
         while self.status.phase in ("running", "restoring") and time.monotonic() < deadline:
-            tasks = [task for task in self._tasks.values() if task.live and task.shard.unsaved]
+            tasks = [task for task in self._tasks.values() if task.live and task.changelog.unsaved]
             if not tasks:
                 break
             transaction = Transaction()
             for task in tasks:
-                task.checkpoint(transaction, everything=True)
+                task.save_everything(transaction)
             try:
-                self._commit(transaction, list(tasks))
+                self._commit(transaction)
             except BrokerError:
                 break
         self._reporter.report_unseen(self._tasks.values())
@@ -153,8 +163,9 @@ class Worker:
         numbers = sorted(partition.number for partition in assignment.partitions)
         if assignment is not self._assignment:
             self._close_producer()
+            self._agreement.reassign(numbers)
             for job in self._jobs():
-                kept = isinstance(job, Task) and job.source in assignment.partitions
+                kept = isinstance(job, Task) and job.partition in assignment.partitions
                 if not (kept and job.is_current()):
                     self._drop(job)
             self._assignment = assignment
@@ -173,7 +184,9 @@ class Worker:
         inbox, interval = self._tools.inbox, self._settings.commit_interval.total_seconds()
         inbox.fill(0 if self._busy else self._worked_at + interval - time.monotonic())
         # What this worker has just routed to itself is moments away, or else a whole step late.
-        due = [task.source for n, task in self._tasks.items() if task.live and n in self._routed_to]
+        due = [
+            task.partition for n, task in self._tasks.items() if task.live and n in self._routed_to
+        ]
         self._routed_to = set()
 
         def arrived() -> bool:
@@ -184,36 +197,58 @@ class Worker:
         self._worked_at = time.monotonic()
 
     def _work(self) -> None:
-        transaction, writers = Transaction(), list[Job]()
-        deadline, self._busy = self._now() + STEP_SECONDS, False
+        transaction, self._busy = Transaction(), False
+        self._tools.inbox.share = self._tools.pace.share
         try:
-            for job in self._jobs():
-                self._step(job, transaction, writers)
-                full = transaction.tally.output_bytes > STEP_BYTES or self._now() > deadline
-                if full and job is not self._router:
+            self._restore(transaction)
+            if self._router and self._router.live:
+                self._busy |= self._router.work(transaction)
+            self._forecast(transaction)
+        except (BrokerError, Unavailable):
+            self._commit(transaction)  # the job that failed had added nothing
+            raise
+        self._commit(transaction)
+
+    def _restore(self, transaction: Transaction) -> None:
+        """Give each job that is not live a moment, in turn."""
+        pace = self._tools.pace
+        pace.begin()
+        for job in [job for job in self._jobs() if not job.live]:
+            try:
+                while (progressed := job.restore(transaction)) and not job.live and pace.has_time():
+                    self._busy = True
+            except (BrokerError, Unavailable):
+                self._drop(job)
+                raise
+            self._busy |= progressed
+            if isinstance(job, Task):
+                self._send_to_back(job)
+                if job.live:
+                    self._reporter.restored(job)
+            if not pace.has_time():
+                break
+
+    def _forecast(self, transaction: Transaction) -> None:
+        """Give each live task a batch in turn, until there are no more or the commit is full."""
+        pace = self._tools.pace
+        pace.begin()
+        waiting = [task for task in self._tasks.values() if task.live]
+        while waiting:
+            if self._roster.is_nearly_full:  # which series have gone quiet shows only in step
+                waiting.sort(key=lambda task: task.shard.eviction.pauses.now)
+            if (task := waiting.pop(0)).has_work(transaction):
+                task.work(transaction)
+                waiting.append(task)
+                self._send_to_back(task)
+                if not (pace.has_time() and pace.has_room(transaction.tally.output_bytes)):
                     self._busy = True
                     break
-        except (BrokerError, Unavailable):
-            self._commit(transaction, writers)  # the job that failed had added nothing
-            raise
-        self._commit(transaction, writers)
 
-    def _step(self, job: Job, transaction: Transaction, writers: list[Job]) -> None:
-        was_live, written = job.live, len(transaction.progress)
-        try:
-            self._busy |= job.step(transaction)
-        except (BrokerError, Unavailable):
-            if not job.live:
-                self._drop(job)
-            raise
-        if len(transaction.progress) > written:
-            writers.append(job)
-        if isinstance(job, Task):
-            self._tasks[job.source.number] = self._tasks.pop(job.source.number)
-            if job.live and not was_live:
-                self._reporter.restored(job)
+    def _send_to_back(self, task: Task) -> None:
+        self._tasks[task.partition.number] = self._tasks.pop(task.partition.number)
 
-    def _commit(self, transaction: Transaction, writers: list[Job]) -> None:
+    def _commit(self, transaction: Transaction) -> None:
+        writers = [job for job in self._jobs() if job.live and job.record_progress(transaction)]
         if not writers:
             return
         assert self._producer and self._assignment
@@ -223,8 +258,11 @@ class Worker:
             # Memory may now be ahead of the log. Only the log can tell, so start again from it.
             self._close_producer()
             self._drop(*writers)
-            self.status.aborts += 1
+            self._tools.pace.failed()
+            self._reporter.aborted()
             raise
+        if transaction.tally.did_work:
+            self._tools.pace.succeeded()
         self._routed_to = set(transaction.routed)
         self._reporter.committed(transaction.tally)
 
@@ -234,7 +272,7 @@ class Worker:
     def _drop(self, *jobs: Job) -> None:
         for job in jobs:
             if isinstance(job, Task):
-                del self._tasks[job.source.number]
+                del self._tasks[job.partition.number]
             else:
                 self._router = None
             job.close()

@@ -6,7 +6,7 @@ from contextlib import closing
 from threading import Event
 
 from stream_gnm.kafka.protocols import BrokerError, Cluster, Partition, Reader, partitions_of
-from stream_gnm.kafka.status import STALL_SECONDS
+from stream_gnm.runtime.status import STALL_SECONDS
 from stream_gnm.web.store import Store
 
 BACKLOG = 300_000  # forecasts read at the start, to fill the charts

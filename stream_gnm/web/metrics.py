@@ -14,7 +14,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from stream_gnm.kafka.status import LATENCY_BUCKETS, Phase, WorkerStatus
+from stream_gnm.runtime.status import LATENCY_BUCKETS, Phase, WorkerStatus
 from stream_gnm.web.store import Store
 
 TEXT_FORMAT = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
@@ -66,6 +66,11 @@ class WorkerMetrics(Collector):
         yield _gauge("partitions", "Partitions held.", status.partitions)
         yield _gauge("partitions_restoring", "Those being restored.", status.restoring)
         yield _gauge("routing", "1 on the worker that routes the input.", status.routing)
+        yield _gauge(
+            "partitions_with_other_settings",
+            "Other workers' partitions that last ran under other settings.",
+            status.other_settings,
+        )
         if (at := status.last_reading_at) is not None:
             yield _gauge("last_reading_timestamp_seconds", "When a reading last came.", at)
         if (ratio := status.relative_rmse) is not None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from stream_gnm.kafka.status import WorkerStatus
+from stream_gnm.runtime.status import WorkerStatus
 from stream_gnm.web.settings import Address
 
 log = logging.getLogger(__name__)

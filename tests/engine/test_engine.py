@@ -114,14 +114,6 @@ def test_forecasts_keep_within_bounds():
     assert 99.9 < out.mean.max() <= np.nanmax(out.upper) <= 100
 
 
-def test_an_idle_series_is_kept_two_weeks_or_longer_if_it_is_slow():
-    engine = Engine(seasons=[])
-    feed(engine, wave(10))
-    feed(engine, wave(10), name="weekly", step=7 * 86_400)
-    assert engine.idle_limit_seconds("s") == 14 * 86_400
-    assert engine.idle_limit_seconds("weekly") == 21 * 86_400
-
-
 @pytest.mark.parametrize(
     "stamps",
     [

@@ -43,7 +43,7 @@ class Rig:
 
     def put(self, topic, value, key=None, partition=0, second=None):
         self.cluster.create_topic(topic, 3, {})
-        timestamp = None if second is None else second * 1000
+        timestamp = None if second is None else int(second * 1000)
         self.cluster.producer().send(topic, [(key, value)], partition, timestamp=timestamp)
 
     def published(self, topic="out"):

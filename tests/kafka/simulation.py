@@ -28,6 +28,16 @@ RULES = [
     {"name": "high", "above": 57},
 ]
 VARIANTS = [{}, {"publish_every": 3}, {"aligned": True}]
+DRAWS = 10  # feeds for each variant
+POISON = [
+    b"junk",
+    b"\xff\xfe\x00",
+    b"\x00\xff\xff\xff\xff{}",
+    b"[" * 5000,
+    b'{"series": "\\ud800", "timestamp": 1, "value": 1}',
+    b'{"series": "s5", "timestamp": 1e400, "value": 1}',
+    b'{"series": "s5", "timestamp": "9999-99-99", "value": {}}',
+]
 # Calls that never leave the client.
 LOCAL = {"seek", "drop", "pause", "position"}
 
@@ -39,19 +49,50 @@ def settings_for(variant, checkpoint_interval):
     )
 
 
-def feed(keyed):
-    """(partition, timestamp, value). Some series pause, and one for so long that it is evicted."""
-    chance = random.Random(0)
+def feed(keyed, draw):
+    """(partition, timestamp, wrong timestamp or None, value).
+
+    Some series pause, one for so long that it is evicted. One is slow, and one sends in bulk.
+    """
+    chance = random.Random(draw)
     absent = {"s1": range(10, 18), "s2": range(8, 50), "s3": range(20), "s4": range(40, STEPS)}
+    slow_steps = range(chance.randrange(4), STEPS, chance.randrange(34, 50))
     for t in range(STEPS):
         second = START + t * STEP
+        stamp = second * 1000
         for series in (f"s{n}" for n in range(7) if t not in absent.get(f"s{n}", ())):
             value = 50 + 9 * np.sin(t / 3) + chance.gauss(0, 1) + 500 * (t % 17 == 16)
-            home = partition_for_key(series.encode(), INPUT_PARTITIONS)
-            partition = home if keyed else chance.randrange(INPUT_PARTITIONS)
-            yield partition, second * 1000, message(series, second, float(value))
-        if t % 9 == 0:
-            yield t % INPUT_PARTITIONS, second * 1000, b"junk %d" % t
+            # A wrong time may cost its own reading, unless the series keeps to one partition.
+            at_home = keyed or series == "s6"
+            partition = home(series) if at_home else chance.randrange(INPUT_PARTITIONS)
+            is_wrong = series == "s6" and t % 3 == 2 and chance.random() < 0.6
+            wrong = chance.choice(wrong_times(stamp)) if is_wrong else None
+            yield partition, stamp, wrong, message(series, second, float(value))
+        if t in slow_steps:
+            yield home("slow"), stamp, None, message("slow", second, float(t))
+        if t % 4 == 3:
+            readings = [
+                message("bulk", second - 3600 * back, t + back) for back in range(47, -1, -8)
+            ]
+            yield home("bulk"), stamp, None, b"[" + b",".join(readings) + b"]"
+        if t % 5 == 0:
+            yield t % INPUT_PARTITIONS, stamp, None, chance.choice(POISON)
+
+
+def home(series):
+    return partition_for_key(series.encode(), INPUT_PARTITIONS)
+
+
+def wrong_times(stamp):
+    days = 86_400_000
+    return [
+        stamp + 300_000,
+        stamp + 3 * days,
+        stamp + 900 * days,
+        stamp * 10**6,
+        stamp - 3 * days,
+        1,
+    ]
 
 
 class Crash(BaseException):
@@ -96,20 +137,27 @@ class Node:
 
 
 class World:
-    def __init__(self, variant, seed):
+    def __init__(self, variant, draw, seed):
         self.chance = random.Random(seed)
         self.settings = settings_for(variant, self.chance.choice([0, 2, 8, 3600]))
         self.cluster = EmbeddedCluster(retention_bytes=None)
         self.cluster.create_topic("in", INPUT_PARTITIONS, {})
-        self.unsent = list(feed(self.settings.aligned))[::-1]
+        self.unsent = list(feed(self.settings.aligned, draw))[::-1]
+        self.has_wrong_times = False
         self.nodes, self.dead = [], []
         self.fault_rate = 0
         self.timeout_rate = self.chance.choice([0.003, 0.03])  # of open transactions
         self.faults = Counter()
         self.time = 2e9
+        # Where work is slow, batches shrink and commits fall in the middle of records.
+        self.slowness = self.chance.choice([0, 0, 0.02, 0.1])
         if not self.settings.aligned:
             micros = (START + np.arange(-30, 3) * STEP) * 10**6
             warm(self.cluster, self.settings, [Readings(["s0"] * 33, micros, np.arange(33.0))])
+
+    def now(self):
+        self.time += self.slowness * self.chance.random() if self.fault_rate else 0
+        return self.time
 
     def happens(self, probability):
         return self.fault_rate and self.chance.random() < probability
@@ -136,7 +184,7 @@ class World:
     def add_worker(self):
         node = Node()
         exposed = Exposed(self, node, self.cluster, "cluster")
-        node.worker = Worker(self.settings, exposed, lambda: self.time)
+        node.worker = Worker(self.settings, exposed, self.now)
         node.worker.start()
         node.started = True
         self.nodes.append(node)
@@ -156,7 +204,8 @@ class World:
     def send(self, count):
         producer = self.cluster.producer()
         for _ in range(min(count, len(self.unsent))):
-            partition, timestamp, value = self.unsent.pop()
+            partition, timestamp, wrong, value = self.unsent.pop()
+            timestamp = wrong if wrong and self.has_wrong_times else timestamp
             producer.send("in", [(None, value)], partition, timestamp=timestamp)
 
     def turn(self):
@@ -214,18 +263,20 @@ class World:
 
 
 @functools.cache
-def undisturbed(variant):
-    world = World(variant, seed=0)
+def undisturbed(variant, draw):
+    """With no fault, and with every record's time right."""
+    world = World(variant, draw, seed=0)
     world.settle()
     return world.outcome()
 
 
 def simulate(seed):
     """Whether one schedule ends as the undisturbed run does, and the faults that it had."""
-    variant = seed % len(VARIANTS)
-    world = World(variant, seed)
+    variant, draw = seed % len(VARIANTS), seed % DRAWS
+    world = World(variant, draw, seed)
+    world.has_wrong_times = True
     world.fault_rate = world.chance.choice([0.003, 0.01, 0.02])
     while world.unsent:
         world.turn()
     world.settle()
-    return world.outcome() == undisturbed(variant), world.faults
+    return world.outcome() == undisturbed(variant, draw), world.faults

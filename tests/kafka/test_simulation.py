@@ -9,9 +9,9 @@ from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.embedded.broker import NO_GENERATION
 from stream_gnm.kafka.embedded.cluster import EmbeddedCluster, EmbeddedProducer
 from stream_gnm.kafka.job import Job
-from stream_gnm.kafka.task import Task
 from stream_gnm.kafka.worker import Worker
-from tests.kafka.simulation import VARIANTS, simulate, undisturbed
+from stream_gnm.runtime.shard import Shard
+from tests.kafka.simulation import DRAWS, VARIANTS, simulate, undisturbed
 
 
 def test_faults_never_change_what_is_committed():
@@ -26,12 +26,13 @@ def test_faults_never_change_what_is_committed():
 
 
 def test_the_feed_exercises_every_kind_of_output():
-    outcome = undisturbed(0)
+    outcome = undisturbed(0, 0)
     alerts = b"".join(b"".join(rows) for key, rows in outcome.items() if key[0] == "out.alerts")
     assert all(word in alerts for word in (b"silent", b"anomaly", b"breach", b"resolved"))
     assert outcome["dead"]
     newborn = [row for row in outcome["out", b"s2"] if b'"rmse":null' in row]
     assert outcome["out", b"s2"][8] in newborn, "s2 was evicted, and came back as new"
+    assert b'"step_seconds":null' not in outcome["out", b"slow"][1], "a slow series is kept"
 
 
 def commit_without_a_generation(patch):
@@ -51,10 +52,10 @@ def restore_to_the_stable_end(patch):
 def keep_memory_after_a_failed_commit(patch):
     commit = Worker._commit
 
-    def forgetful(self, transaction, writers):
+    def forgetful(self, transaction):
         self._drop = lambda *jobs: None
         try:
-            commit(self, transaction, writers)
+            commit(self, transaction)
         finally:
             del self._drop
 
@@ -66,8 +67,8 @@ def keep_memory_across_generations(patch):
 
 
 def skip_the_replay(patch):
-    feed = Task._feed
-    patch.setattr(Task, "_feed", lambda self, r, into, latest: into and feed(self, r, into, latest))
+    feed = Shard.feed
+    patch.setattr(Shard, "feed", lambda self, batch, outbox: outbox and feed(self, batch, outbox))
 
 
 @pytest.mark.parametrize(
@@ -81,14 +82,13 @@ def skip_the_replay(patch):
     ],
 )
 def test_a_broken_protocol_is_caught(sabotage, first_seed, monkeypatch):
-    for variant in range(len(VARIANTS)):
-        undisturbed(variant)  # remembered before the damage
-    sabotage(monkeypatch)
-
     def fails(seed):
-        try:
-            return not simulate(seed)[0]
-        except UserError:
-            return True
+        undisturbed(seed % len(VARIANTS), seed % DRAWS)  # remembered before the damage
+        with monkeypatch.context() as patch:
+            sabotage(patch)
+            try:
+                return not simulate(seed)[0]
+            except UserError:
+                return True
 
     assert any(map(fails, range(first_seed, first_seed + 500)))

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stream_gnm.kafka.router import partition_of
+from stream_gnm.kafka.parcels import partition_of
 from tests.kafka.feeds import sensor_messages
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from stream_gnm.core.errors import UserError
-from stream_gnm.kafka.records import Checkpoint, pack, unpack
-from stream_gnm.kafka.router import partition_of
+from stream_gnm.kafka.parcels import partition_of
+from stream_gnm.runtime.records import Checkpoint, pack, unpack
 from tests.kafka.feeds import one_engine, sensor_messages, stream
 
 ROUTED, STATE, PROGRESS = (f"g.stream-gnm.{role}" for role in ("routed", "state", "progress"))
@@ -188,3 +188,27 @@ def test_a_state_topic_that_is_not_compacted(rig, policy):
 def test_an_output_that_is_also_the_input(rig):
     with pytest.raises(UserError, match="must all differ"):
         rig.start(output="in")
+
+
+@both_modes
+def test_one_run_that_accepts_a_loss_settles_partitions_that_stay_idle(rig, aligned):
+    begun(rig, aligned=aligned)
+    rig.worker.save()
+    rig.send(FEED[20:30])
+    rig.settle()
+    rig.expire("in" if aligned else ROUTED)
+    with pytest.raises(UserError, match="--accept-loss"):
+        rig.start(aligned=aligned)
+    rig.start(aligned=aligned, accept_loss=True)
+    assert rig.start(aligned=aligned).series == 2
+
+
+def test_and_a_corrupt_routed_record_that_later_replays_pass(rig):
+    begun(rig)
+    rig.put(ROUTED, b"junk", partition=partition_of("s0", 2))
+    rig.send(FEED[20:])
+    with pytest.raises(UserError, match=r"corrupt.*--accept-loss"):
+        rig.start()
+    rig.start(accept_loss=True)
+    rig.start()
+    assert rig.published() == one_engine(rig.settings(), FEED)

@@ -7,13 +7,13 @@ import pytest
 
 from stream_gnm.core.errors import UserError
 from stream_gnm.formats import Decoder, Unavailable
-from stream_gnm.kafka import router, status
+from stream_gnm.kafka import router
+from stream_gnm.kafka.parcels import partition_of
 from stream_gnm.kafka.protocols import BrokerError
 from stream_gnm.kafka.settings import KafkaSettings
 from stream_gnm.kafka.warm import warm
+from stream_gnm.runtime import status
 from tests.kafka.feeds import START, message, one_engine, sensor_messages, stream
-
-DAY = 86_400
 
 
 @pytest.mark.parametrize("series_by_series", [False, True])
@@ -138,29 +138,8 @@ def test_series_past_the_limit_are_refused_and_stay_so_after_a_restart(rig, capl
     assert published == {name: expected[name] for name in published}
 
 
-def test_an_idle_series_is_evicted_with_a_tombstone(rig):
-    rig.put("in", message("gone", START, 1.0), second=START)
-    rig.start()
-    for day in range(18):
-        rig.put("in", message("daily", START + day * DAY, 1.0), second=START + day * DAY)
-        if day in (13, 17):
-            assert rig.settle().series == (2 if day == 13 else 1)
-    state = [r.value for r in stream(rig.cluster, "g.stream-gnm.state") if r.key == b"gone"]
-    assert state[-1] is None
-    assert rig.start().series == 1
-
-
-def test_neither_an_outage_of_the_feed_nor_a_wild_stamp_evicts(rig):
-    for name in "ab":
-        rig.put("in", message(name, START, 1.0), second=START)
-    rig.put("in", message("a", START + 900 * DAY, 1.0), second=START + 60)
-    for day in (60, 61, 62):
-        rig.put("in", message("a", START + day * DAY, 1.0), second=START + day * DAY)
-    assert rig.start().total.evictions == 0
-
-
 def test_a_series_alone_in_its_partition_goes_silent_once_across_restarts(rig):
-    assert router.partition_of("a", 2) != router.partition_of("d", 2)
+    assert partition_of("a", 2) != partition_of("d", 2)
     rules = [{"name": "quiet", "kind": "silent", "for": "5m"}]
     for t in range(30):
         for name in "ad" if not 10 <= t < 25 else "a":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from stream_gnm.kafka.status import Tally, WorkerStatus
+from stream_gnm.runtime.status import Tally, WorkerStatus
 from stream_gnm.web.monitor import monitor
 from tests.support import need_program
 from tests.web.support import forecast, free_address, get

@@ -38,6 +38,11 @@ class Tally:
     log_relative_rmse_sum: float = 0.0
     scored: int = 0
 
+    @property
+    def did_work(self) -> bool:
+        """Whether its commit shows that work gets through, unlike one that only ends a restore."""
+        return bool(self.readings or self.checkpoints)
+
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
@@ -49,6 +54,7 @@ class WorkerStatus:
     phase: Phase = "starting"
     heartbeat: float = field(default_factory=time.monotonic)  # when the loop last came round
     total: Tally = field(default_factory=Tally)
+    failing_since: float | None = None  # from when even the smallest commits have all failed
     commits: int = 0
     aborts: int = 0
     restores: int = 0  # of partitions
@@ -56,6 +62,7 @@ class WorkerStatus:
     partitions: int = 0
     restoring: int = 0  # how many of the partitions
     routing: bool = False  # whether this worker is the group's router
+    other_settings: int = 0  # partitions of other workers that last ran under other settings
     series: int = 0
     unseen_warmed: int = 0  # series taught by `warm` that the feed has not named
     lag: dict[str, int] = field(default_factory=dict)  # offsets still to read, by topic
@@ -67,13 +74,15 @@ class WorkerStatus:
         """Whether a restart might help. An outage of the broker is no stall."""
         if self.phase == "starting":  # the first compile can take minutes
             return False
-        return self.phase == "stopped" or time.monotonic() - self.heartbeat > STALL_SECONDS
+        since = min(self.heartbeat, self.failing_since or self.heartbeat)
+        return self.phase == "stopped" or time.monotonic() - since > STALL_SECONDS
 
     @property
     def state(self) -> str:
         """The phase, unless the loop has not come round to confirm it."""
         waiting = time.monotonic() - self.heartbeat > UNREADY_SECONDS
-        return "stalled" if self.phase == "running" and waiting else self.phase
+        stuck = self.failing_since or (self.phase == "running" and waiting)
+        return "stalled" if stuck else self.phase
 
     @property
     def ready(self) -> bool:

@@ -1,23 +1,33 @@
-"""Input records to readings, with what cannot be read sent to the dead letters."""
+"""Input records to readings, with a dead letter for each that cannot be read."""
 
 import logging
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.units import SECOND, SECOND_MILLIS
 from stream_gnm.formats import Decoded, Decoder, Rejected
-from stream_gnm.kafka.protocols import Partition, Record
+from stream_gnm.kafka.protocols import Headers, Message, Partition, Record
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import Topics
-from stream_gnm.kafka.transaction import Transaction
+from stream_gnm.runtime.status import Tally
 
 _WRONG_FORMAT_RECORDS = 10
+_DETAIL_CHARACTERS = 250
 
 log = logging.getLogger(__name__)
 
 
-class Intake:
+class DeadLetter(NamedTuple):
+    offset: int  # of the record that it stands for
+    reason: str
+    message: Message
+    headers: Headers
+
+
+class RecordDecoder:
     """One for a worker, whether its router or its tasks read the input."""
 
     def __init__(self, settings: WorkerSettings, topics: Topics) -> None:
@@ -30,15 +40,11 @@ class Intake:
     def decode(self, records: Sequence[Record]) -> Decoded:
         """The readings alone, for a look ahead or a second reading."""
         self._decoder.set_aside.clear()
-        return self._decoder.decode(
-            [record.value for record in records],
-            [record.key for record in records],
-            [record.timestamp * 1000 if record.timestamp >= 0 else None for record in records],
-        )
+        return decode_records(self._decoder, records)
 
     def read(
-        self, batches: Mapping[Partition, Sequence[Record]], transaction: Transaction, is_new: bool
-    ) -> Decoded:
+        self, batches: Mapping[Partition, Sequence[Record]], tally: Tally, is_new: bool
+    ) -> tuple[Decoded, list[DeadLetter]]:
         """Decode the batches end to end, and account for every record.
 
         A group that `is_new` stops at the wrong format, while it has still lost nothing by it.
@@ -55,35 +61,42 @@ class Intake:
             )
 
         partitions, ends = list(batches), np.cumsum([len(batch) for batch in batches.values()])
+        letters = []
         for fault in decoded.rejected:
             origin = partitions[np.searchsorted(ends, fault.record, side="right")]
-            self._dead_letter(origin, records[fault.record], fault, transaction)
-        transaction.tally.records += len(records)
-        transaction.tally.set_aside += self._decoder.set_aside
-        return decoded
+            letters.append(self._dead_letter(origin, records[fault.record], fault))
+        tally.records += len(records)
+        tally.set_aside += self._decoder.set_aside
+        return decoded, letters
 
-    def _dead_letter(
-        self, origin: Partition, record: Record, fault: Rejected, transaction: Transaction
-    ) -> None:
+    def _dead_letter(self, origin: Partition, record: Record, fault: Rejected) -> DeadLetter:
         headers = {
             "topic": origin.topic,
             "partition": origin.number,
             "offset": record.offset,
             "timestamp": record.timestamp,
             "reason": fault.reason,
-            "detail": fault.detail[:250],
+            "detail": fault.detail[:_DETAIL_CHARACTERS],
         }
         key, value = record.key, record.value or b""
         room = self._topics.room_in(self._topics.dead_letters)
         if len(key or b"") + len(value) > room:
             headers["truncated_from"] = len(value)
             key, value = None, value[:room]
-        encoded = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
-        transaction.dead_letters.append(((key, value), encoded))
-        transaction.tally.dead_letters[fault.reason] += 1
         if fault.reason not in self._reasons_logged:
             self._reasons_logged.add(fault.reason)
             log.warning(
                 "Cannot read %s at offset %d: %s. It and others like it go to %s",
                 *(origin, record.offset, fault.detail, self._topics.dead_letters),
             )
+        encoded = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
+        return DeadLetter(record.offset, fault.reason, (key, value), encoded)
+
+
+def decode_records(decoder: Decoder, records: Sequence[Record]) -> Decoded:
+    micros = SECOND // SECOND_MILLIS
+    return decoder.decode(
+        [record.value for record in records],
+        [record.key for record in records],
+        [record.timestamp * micros if record.timestamp >= 0 else None for record in records],
+    )

@@ -1,0 +1,60 @@
+"""What a shard is given: readings, each with its place in the source and its record's time."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stream_gnm.core.types import Readings
+
+ARRIVAL = np.dtype(
+    [
+        ("offset", np.int64),
+        ("reading", np.int64),  # these two are its Position
+        ("watermark", np.int64),  # when it came
+        ("heard", np.int64),  # its record's own time, rounded up
+    ]
+)
+
+
+class Position(NamedTuple):
+    """A place in a source. One record may hold more readings than one commit should."""
+
+    offset: int  # of the record
+    reading: int = 0  # how many of its readings come before
+
+
+@dataclass
+class Batch:
+    """Readings within one tick. With none, it only tells the time."""
+
+    start: Position
+    watermark: int  # at its end
+    readings: Readings
+    arrivals: np.ndarray  # of ARRIVAL
+    claim: int = 0  # at its start: the time that the feed says it is, which is not yet borne out
+    produced: int = 0  # the timestamp of the oldest input record behind it, if known
+
+    @classmethod
+    def arriving(cls, readings: Readings, now: int) -> Self:
+        """From a source that has no record times, and cannot be read again."""
+        arrivals = np.zeros(len(readings), ARRIVAL)
+        arrivals["watermark"] = arrivals["heard"] = now
+        return cls(Position(0), now, readings, arrivals)
+
+    @classmethod
+    def at(cls, position: Position, watermark: int) -> Self:
+        nothing = Readings([], np.empty(0, np.int64), np.empty(0))
+        return cls(position, watermark, nothing, np.empty(0, ARRIVAL))
+
+    def only(self, keep: np.ndarray) -> Self:
+        was = self.readings
+        names = list(compress(was.series, keep.tolist()))
+        readings = Readings(names, was.micros[keep], was.values[keep], was.info)
+        return replace(self, readings=readings, arrivals=self.arrivals[keep])
+
+
+def rows_of(readings: Readings, rows: slice) -> Readings:
+    series, micros, values = readings.series[rows], readings.micros[rows], readings.values[rows]
+    return Readings(series, micros, values, readings.info)
