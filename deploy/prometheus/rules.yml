@@ -74,3 +74,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot post to Alertmanager."
+
+      - alert: StreamGnmAlertsNotPosted
+        expr: stream_gnm_serve_alerts_unposted > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} alerts are firing and page no one ({{ $labels.reason }})."
+          description: The dashboard marks them. Old ones belong to a feed that is behind or has ended.

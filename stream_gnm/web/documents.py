@@ -10,6 +10,7 @@ import orjson
 
 from stream_gnm.formats import read_forecast
 from stream_gnm.formats.messages import AlertMessage
+from stream_gnm.web.episodes import key_of
 from stream_gnm.web.series import Series, error_ratio
 from stream_gnm.web.store import Store
 from stream_gnm.web.timeline import Timeline
@@ -50,7 +51,7 @@ def alert_list(store: Store, query: str, limit: int) -> Document:
     found = store.alerts.newest_first()
     for word in _words(query):
         found = [alert for alert in found if word in f"{alert.rule} {alert.series}".lower()]
-    return {"matched": len(found), "alerts": [_alert(alert) for alert in found[:limit]]}
+    return {"matched": len(found), "alerts": _alerts(store, found[:limit])}
 
 
 def series_document(store: Store, series: Series) -> Document:
@@ -85,7 +86,7 @@ def series_document(store: Store, series: Series) -> Document:
         "series": series.name,
         "forecast": forecast,
         "history": history,
-        "alerts": [_alert(alert) for alert in alerts[:ALERTS_OF_A_SERIES]],
+        "alerts": _alerts(store, alerts[:ALERTS_OF_A_SERIES]),
     }
 
 
@@ -106,8 +107,14 @@ def _row(series: Series, firing: list[str]) -> Document:
     }
 
 
-def _alert(alert: AlertMessage) -> Document:
+def _alerts(store: Store, alerts: list[AlertMessage]) -> list[Document]:
+    unposted = store.alerts.unposted()
+    return [_alert(alert, unposted.get(key_of(alert))) for alert in alerts]
+
+
+def _alert(alert: AlertMessage, unposted: str | None) -> Document:
     return asdict(alert) | {
+        "unposted": unposted if alert.state == "firing" else None,
         "started": alert.started.timestamp(),
         "time": alert.timestamp.timestamp(),
         "expected_at": alert.expected_at and alert.expected_at.timestamp(),

@@ -26,17 +26,20 @@ class Episodes:
         # All that was published before this time, by the monotonic clock, has been read.
         self.complete_until: float | None = None
         self.posts = Counter({"accepted": 0, "failed": 0})
+        self.recorded: dict[Key, float] = {}  # the time of each firing one's Kafka record
+        self._unposted: dict[object, dict[Key, str]] = {}  # by forwarder
 
-    def take(self, alert: AlertMessage) -> bool:
+    def take(self, alert: AlertMessage, recorded: float) -> bool:
         """Open or close an episode. False if too many are open to hold another."""
         key = key_of(alert)
         with self._lock:
             if alert.state == "resolved":
                 self._firing.pop(key, None)
+                self.recorded.pop(key, None)
                 self._resolved.append(alert)
                 self._resolved_count += 1
             elif key in self._firing or len(self._firing) < self._limit:
-                self._firing[key] = alert
+                self._firing[key], self.recorded[key] = alert, recorded
             else:
                 return False
         return True
@@ -48,6 +51,15 @@ class Episodes:
     def firing(self) -> dict[Key, AlertMessage]:
         with self._lock:
             return self._firing.copy()
+
+    def note_unposted(self, forwarder: object, reasons: dict[Key, str]) -> None:
+        with self._lock:
+            self._unposted[forwarder] = reasons
+
+    def unposted(self) -> dict[Key, str]:
+        """The firing ones that an Alertmanager lacks, and why: they are `old`, or `refused`."""
+        with self._lock:
+            return {key: why for each in self._unposted.values() for key, why in each.items()}
 
     def resolved_after(self, count: int) -> tuple[list[AlertMessage], int]:
         """Those resolved after the first `count`, as far as they are kept, and the count now."""

@@ -63,9 +63,11 @@ class Follower:
                 stop.wait(SURVEY_SECONDS)
                 continue
             for partition, records in reader.poll(0.1, BATCH).items():
-                is_forecast = partition.topic == self._topics[0]
-                take = self._store.take_forecasts if is_forecast else self._store.take_alerts
-                take(record.value for record in records)
+                if partition.topic == self._topics[0]:
+                    self._store.take_forecasts(record.value for record in records)
+                else:
+                    for record in records:
+                        self._store.take_alerts([record.value], record.timestamp / 1000)
                 self._positions[partition] = records[-1].offset + 1
 
     def _survey(self, cluster: Cluster, reader: Reader, reading: set[Partition]) -> None:

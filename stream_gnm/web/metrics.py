@@ -1,5 +1,6 @@
 """The figures and probes of a running process. No metric here has a label for each series."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import Protocol, get_args
@@ -111,6 +112,10 @@ class ServeMetrics(Collector):
         yield _gauge("serve_series", "Series held.", len(store))
         yield _gauge("serve_history_steps", "Steps of history kept for each.", store.depth)
         yield _gauge("serve_alerts_firing", "Episodes not yet resolved.", alerts.firing_count)
+        unposted = {"old": 0, "refused": 0} | Counter(alerts.unposted().values())
+        yield _gauge(
+            "serve_alerts_unposted", "Firing, and not in Alertmanager.", unposted, "reason"
+        )
         yield _gauge("serve_lag_records", "Offsets still to be read.", store.lag)
         yield _counter("serve_forecasts", "Forecasts read.", store.taken)
         yield _counter("serve_skipped", "Messages left out.", dict(store.skipped), "reason")

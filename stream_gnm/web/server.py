@@ -58,12 +58,12 @@ def dashboard(
     app.add_routes(probe_routes(follower, ServeMetrics(store), *collectors))
     app.on_response_prepare.append(_add_headers)
 
+    forwarders = [
+        Forwarder(store, settings, target.get_secret_value(), settings.dashboard_url or url)
+        for target in settings.alertmanager
+    ]
+
     async def forward_alerts(app: web.Application) -> AsyncIterator[None]:
-        link = settings.dashboard_url or url
-        forwarders = [
-            Forwarder(store, settings, target.get_secret_value(), link)
-            for target in settings.alertmanager
-        ]
         running = asyncio.gather(*(forwarder.run() for forwarder in forwarders))
         yield
         running.cancel()

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, FilePath, SecretStr, field_validator
 
+from stream_gnm.core.credentials import bearer_token, is_http_url, read_secret
 from stream_gnm.core.durations import Duration
 from stream_gnm.core.settings import StrictModel
 
@@ -44,8 +45,14 @@ class WebSettings(StrictModel):
     """The names, besides localhost, that `serve` may be asked for; any, if it is off loopback."""
     alertmanager: tuple[SecretStr, ...] = ()
     """The URL of each Alertmanager that `serve` posts alerts to; it may hold `user:password@`."""
+    alertmanager_ca: FilePath | None = None
+    """PEM certificates to trust for Alertmanager, in place of the system's."""
+    alertmanager_token: SecretStr | None = None
+    """A bearer token for Alertmanager, best given as `STREAM_GNM_ALERTMANAGER_TOKEN`."""
+    alertmanager_token_file: FilePath | None = None
+    """A file that holds that token. It is read for each post, so it may be replaced."""
     alert_max_age: Duration = timedelta(minutes=15)
-    """An alert is not posted while its series is this far, and three steps, behind the clock."""
+    """An alert older than this, and three steps, is held back until its series is live."""
     dashboard_url: str | None = None
     """The dashboard as people reach it, for the link in each posted alert."""
     serve_series: int = Field(default=200_000, ge=1)
@@ -61,12 +68,26 @@ class WebSettings(StrictModel):
     @field_validator("alertmanager")
     @classmethod
     def _check_alertmanager(cls, urls: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
-        for url in urls:
-            try:
-                parts = urlsplit(url.get_secret_value())
-                valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-            except ValueError:  # whose message may quote a password
-                valid = False
-            if not valid:
-                raise ValueError("write a URL, such as http://localhost:9093")
+        if not all(is_http_url(url.get_secret_value()) for url in urls):
+            raise ValueError("write a URL, such as http://localhost:9093")
         return urls
+
+    @field_validator("dashboard_url")
+    @classmethod
+    def _complete_dashboard_url(cls, text: str | None) -> str | None:
+        """As a browser would, since Alertmanager refuses an alert whose link is not a URL."""
+        if not text:
+            return None
+        from yarl import URL
+
+        url = text.strip() if "://" in text else f"http://{text.strip()}"
+        if not is_http_url(url) or " " in urlsplit(url).netloc:
+            raise ValueError("write a URL, such as https://forecasts.example.com")
+        return str(URL(url).with_fragment(None))
+
+    def read_alertmanager_token(self) -> str | None:
+        if path := self.alertmanager_token_file:
+            return bearer_token(read_secret(path), path)
+        if token := self.alertmanager_token:
+            return bearer_token(token.get_secret_value(), "alertmanager_token")
+        return None

@@ -58,10 +58,11 @@ class Store:
                 self._admit(series, now)
         self._share_history()
 
-    def take_alerts(self, messages: Iterable[bytes | None]) -> None:
+    def take_alerts(self, messages: Iterable[bytes | None], recorded: float = -math.inf) -> None:
+        """`recorded` is the time of their Kafka records, in seconds since 1970."""
         for raw in filter(None, messages):
             try:
-                if not self.alerts.take(read_alert(raw)):
+                if not self.alerts.take(read_alert(raw), recorded):
                     self.skip("too many alerts", "more alerts are firing than serve_series allows")
             except ValueError as error:
                 self.skip("unreadable", f"a message in the alert topic is unreadable: {error}")

@@ -113,12 +113,12 @@ class Served:
         self.store = Store(self.settings)
         self.follower = Follower(self.store, "out", "out.alerts")
 
-    def publish(self, messages, topic="out"):
+    def publish(self, messages, topic="out", recorded=None):
         keyed = [(json.loads(message)["series"].encode(), message) for message in messages]
-        self.cluster.producer().send(topic, keyed)
+        self.cluster.producer().send(topic, keyed, timestamp=recorded and int(recorded * 1000))
 
-    def raise_alerts(self, *messages):
-        self.publish(messages, "out.alerts")
+    def raise_alerts(self, *messages, recorded=None):
+        self.publish(messages, "out.alerts", recorded)
 
     def has_taken(self, count):
         return eventually(lambda: self.store.taken >= count)

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import need_program, run_cli
-from tests.web.support import HOSTILE, alert, forecast, wave
+from tests.web.support import HOSTILE, Served, alert, forecast, free_address, wave
 
 expect.set_options(timeout=30_000)
 PICTURE = "document.querySelector('#fan-chart canvas').toDataURL()"
@@ -117,3 +117,14 @@ def test_the_report_is_one_file_with_the_same_charts(page, tmp_path):
     page.locator("#history button").first.click()
     expect(page.get_by_role("dialog")).to_contain_text("high")
     assert requests == [(tmp_path / "report.html").as_uri()]
+
+
+def test_an_alert_that_is_held_back_says_so(page):
+    old = time.time() - 86_400
+    with Served(alertmanager=[f"http://{free_address()}"]).running() as served:
+        served.publish([forecast("boiler", old)])
+        served.has_taken(1)
+        served.raise_alerts(alert("boiler", old), recorded=old)
+        page.goto(served.url)
+        page.locator("#history").get_by_text("firing, not posted").click()
+        expect(page.locator("#alert-facts")).to_contain_text("behind the clock")

@@ -1,6 +1,10 @@
 // The parts of the page, each built from a document of the JSON API.
 "use strict";
 
+const UNPOSTED = {
+  old: "Its series is behind the clock by more than alert_max_age.",
+  refused: "Alertmanager refused it; the log of serve has the reason.",
+};
 const alertKey = (alert) => JSON.stringify([alert.rule, alert.series, alert.started]);
 
 /** A list item whose button carries `data`; app.js acts on that when it is clicked. */
@@ -41,7 +45,7 @@ function alertRow(alert, now, detail) {
     "button.row",
     { series: alert.series, alert: alertKey(alert) },
     el("span.name", alert.rule),
-    el(firing ? "small.alarm" : "small.good", alert.state),
+    el(firing ? "small.alarm" : "small.good", alert.unposted ? "firing, not posted" : alert.state),
     el("small", detail),
     el("small", when(firing ? alert.started : alert.time, now)),
   );
@@ -118,6 +122,7 @@ function alertFacts(alert) {
   const facts = [
     ["Series", alert.series],
     ["State", el(alert.state === "firing" ? "strong.alarm" : "strong.good", alert.state)],
+    ["Not posted", UNPOSTED[alert.unposted]],
     ["Kind", alert.kind.replaceAll("_", " ")],
     ["Fired", time(alert.started)],
     ["Resolved", alert.state === "resolved" ? time(alert.time) : null],
