@@ -125,4 +125,6 @@ def _faults_in(name: str) -> Iterator[None]:
     except csv.Error as error:
         raise UserError(f"{name}: a field is too long or a quote is not closed ({error})") from None
     except duckdb.Error as error:
+        if "CSV Error" in str(error):
+            raise UserError(f"{name}: a field is too long or a quote is not closed") from None
         raise UserError(f"{name}: {str(error).splitlines()[0]}") from error

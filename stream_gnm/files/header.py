@@ -117,7 +117,7 @@ def _find_header(above: Sequence[Row], data: _Data) -> list[str]:
             continue
         names = _names_in(row, data)
         is_comment = row[0].startswith("#") and not _heads_row_numbers(row, data)
-        if is_comment and not _is_list(names):
+        if is_comment and not _is_list(names, data):
             continue
         if _lines_up(names, data) and not (is_comment and _stands_elsewhere(index, data)):
             distinct = len({*names} - {""})
@@ -126,7 +126,7 @@ def _find_header(above: Sequence[Row], data: _Data) -> list[str]:
         elif _is_meant_as_header(names, index, data):
             misfit = index, len(names)
     names_time, _, _, header = max(candidates, default=(0, 0, 0, []))
-    if misfit is not None and not names_time:
+    if misfit and not names_time and (not header or misfit[1] >= data.filled):
         raise _misfit_error(above[misfit[0]], *misfit, data)
     return header
 
@@ -166,9 +166,9 @@ def _heads_row_numbers(row: Row, data: _Data) -> bool:
     return here >= next_to_it and (here > 0 or not data.lines)
 
 
-def _is_list(names: Row) -> bool:
+def _is_list(names: Row, data: _Data) -> bool:
     """Whether a comment could be a list of names, and not a remark."""
-    is_remark = any(text.endswith((":", "=")) or text in _PROSE for text in names)
+    is_remark = any(text.endswith((":", "=")) or (data.lines and text in _PROSE) for text in names)
     return not is_remark and _names_time(names) > 0
 
 
@@ -192,7 +192,7 @@ def _lines_up(names: Row, data: _Data) -> bool:
 
 def _is_meant_as_header(names: Row, index: int, data: _Data) -> bool:
     words = [plain_name(name) for name in names if name]
-    if len(words) < 2 or not _is_list(names) or not {*words} & {*_ONLY_A_TIME}:
+    if len(words) < 2 or not _is_list(names, data) or not {*words} & {*_ONLY_A_TIME}:
         return False
     is_title = data.lines and not _PADDING.search(data.lines[index]) and index + 1 < data.first_row
     return not is_title and (bool(data.lines) or 2 * len(words) >= data.filled)

@@ -61,7 +61,8 @@ def _likely_formats(messages: Sequence[bytes], settings: FormatSettings) -> list
     """Plain JSON that a table holds as well is left to the tables, which read more spellings."""
     likely = dict.fromkeys(filter(None, map(guess_format, messages)))
     is_json = any(message.lstrip().startswith((b"{", b"[")) for message in messages)
-    if is_json and not any(b'"labels"' in message for message in messages):
+    is_plain = not (settings.include or settings.exclude or settings.timestamp_unit != "auto")
+    if is_json and is_plain and not any(b'"labels"' in message for message in messages):
         likely.pop("json", None)
     if not settings.schema_registry:
         likely.pop("avro", None)

@@ -71,7 +71,7 @@ class Reader:
         columns = roles.describe_columns(scratch, header)
         times = roles.find_time_columns(columns, settings)
         clock = find_clock(scratch, times, settings)
-        rows = self._stamp_rows(clock, times, header, name)
+        rows = self._stamp_rows(clock, times, columns, header, name)
 
         free = [column for column in columns if column not in times]
         given = roles.pick(free, settings.value_column, "--value-column")
@@ -119,13 +119,21 @@ class Reader:
                         f"{earlier[label]!r}; give --series-column {label!r} to keep them apart"
                     )
 
-    def _stamp_rows(self, clock: Clock, times: Sequence[Column], header: Header, name: str) -> int:
+    def _stamp_rows(
+        self,
+        clock: Clock,
+        times: Sequence[Column],
+        columns: Sequence[Column],
+        header: Header,
+        name: str,
+    ) -> int:
         """Move the sound rows of `source` to `stamped`, and count them all."""
         scratch = self.scratch
         is_absolute = clock.is_absolute if self._timezone != "UTC" else "true"
         fits = f"{cell(len(header.names))} IS NULL"
         if header.separator == " ":  # an empty field leaves no trace, and shifts those after it
-            fits += f" AND {cell(len(header.names) - 1)} IS NOT NULL"
+            needed = [column for column in columns if column.kind not in ("text", "blank")]
+            fits += "".join(f" AND {column.sql} IS NOT NULL" for column in needed[-1:])
         scratch.run(f"""
             CREATE TABLE stamped AS
             SELECT line, cells, {clock.micros} AS micros, {is_absolute} AS is_absolute

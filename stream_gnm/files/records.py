@@ -16,14 +16,15 @@ from stream_gnm.files.text import load_body
 
 log = logging.getLogger(__name__)
 
-_FIRST_LINES = re.compile(r"^\s*+([{\[].*+)\s*+(.?)", re.M)
+_FIRST_MARK = re.compile(r"^[ \t]*+[{\[]", re.M)
 _BETWEEN_DOCUMENTS = re.compile(r"\n(?<=\n\}\n)(?=\s*+\{)")  # as jq prints several
 
 
 def is_in_lines(head: str) -> bool:
     """Whether JSON that starts so has a whole document on each line."""
-    match = _FIRST_LINES.search(head)
-    first, next_mark = (match[1].rstrip(), match[2]) if match else ("", "")
+    match = _FIRST_MARK.search(head)
+    first, _, rest = head[match.start() if match else 0 :].lstrip().partition("\n")
+    first, next_mark = first.rstrip(), rest.lstrip()[:1]
     if first.startswith("["):
         return first.endswith("]") and next_mark == "["
     is_cut_short = len(first) > 1 and "[" not in first and next_mark == "{"

@@ -92,8 +92,10 @@ def _load_text(
         return blocks_of(text, size, limits.MAX_JSON_ARRAY if is_json else limits.MAX_LINE)
 
     messages: Iterator[bytes]
-    if is_json and not is_in_lines(next(blocks())):
-        whole = whole_documents(blocks())
+    first_pass = blocks()
+    head = next(first_pass) if is_json else ""
+    if is_json and not is_in_lines(head):
+        whole = whole_documents(chain([head], first_pass))
         items = chain.from_iterable(one if type(one) is list else [one] for one in whole)
         messages, documents = map(to_json, items), iter(whole)
     elif is_json or any(map(influx.Reader.resembles, opening.encode().splitlines()[:_FIRST_LINES])):

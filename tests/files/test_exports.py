@@ -109,6 +109,12 @@ EXPORTS = {
         "# Time of day\n" + rows("{t:%FT%R} {a} {b}"),
         {"column_2": A, "column_3": B},
     ),
+    "a rare note after blanks": (
+        "time a note\n" + rows("{t:%FT%R} {a}").replace("\n", " checked\n", 2),
+        {"a": A},
+    ),
+    "names that are small words": ("#time,in,out\n" + rows("{t},{a},{b}"), {"in": A, "out": B}),
+    "a title that names a time": ("Time,UTC\nwhen,a,b\n" + rows("{t},{a},{b}"), {"a": A, "b": B}),
     "home assistant": (
         "entity_id,state,last_changed\nsensor.hall,unavailable,2027-01-13T23:59:00.000Z\n"
         + rows("sensor.hall,{a},{t:%FT%T}.000Z"),

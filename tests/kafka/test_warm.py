@@ -132,6 +132,13 @@ def test_replay_then_run(tmp_path, feed):
     assert rig.published() == one_engine(rig.settings(**own, **CHOSEN), messages(feed))
 
 
+def test_a_file_of_messages_is_read_under_the_feeds_settings(tmp_path):
+    lines = [as_json(series=name)(1000, 1.5) for name in ('cpu{host="a"}', 'mem{host="a"}')]
+    settings = Settings(include="cpu", timestamp_unit="ms")
+    (found,) = read_readings(write(tmp_path, "\n".join(lines)), settings)
+    assert (found.series, found.micros.tolist()) == (['cpu{host="a"}'], [10**6])
+
+
 def framed(message):
     binary = Parse(message, MetricsData()).SerializeToString()
     return len(binary).to_bytes(4) + binary
