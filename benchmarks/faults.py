@@ -35,7 +35,7 @@ def trial(client: str, quick: bool, seed: int = 0) -> list[Result]:
             at_most=0,
         )
         for what, expected, got in zip(("forecasts", "alerts"), due, published, strict=True)
-    ]
+    ] + [Result(f"{client}, {len(faults)} faults: peak memory of a worker", run.peak_mib, "MiB")]
 
 
 def _wrong(expected: dict[str, list[bytes]], got: dict[str, list[bytes]]) -> int:

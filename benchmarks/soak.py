@@ -1,12 +1,12 @@
 """Whether a worker's memory stays flat under load: `python -m benchmarks.soak [MINUTES]`. Linux."""
 
 import time
-from pathlib import Path
 
 import numpy as np
 import typer
 
 from benchmarks.kafka_bench import Bench
+from tests.support import memory_mib
 
 
 def main(
@@ -25,7 +25,7 @@ def main(
             bench.send(rate // 10)
             if worker.poll() is not None:
                 raise SystemExit("the worker stopped")
-            sizes.append(_resident_mib(worker.pid))
+            sizes.append(memory_mib(worker.pid))
             if tick % 600 == 0:
                 print(f"minute {tick // 600}: {sizes[-1]:.0f} MiB", flush=True)
         behind = bench.await_output()
@@ -33,13 +33,6 @@ def main(
     print(f"{early:.0f} MiB in the second quarter and {late:.0f} MiB in the last")
     print(f"forecasts still came {behind:.1f} s after their readings")
     raise SystemExit(late > 1.03 * early)
-
-
-def _resident_mib(pid: int) -> float:
-    fields = dict(
-        line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-    )
-    return int(fields["VmRSS"].split()[0]) / 1024
 
 
 if __name__ == "__main__":

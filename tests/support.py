@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,13 @@ def need_program(*names):
         if path := shutil.which(name):
             return path
     missing(f"{names[0]} is not installed")
+
+
+def memory_mib(pid, peak=False):
+    """A process's resident memory, now or at its highest. Linux."""
+    wanted = "VmHWM" if peak else "VmRSS"
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(wanted)) / 1024
 
 
 def run_cli(*arguments, stdin=b"", env=None, timeout=600):

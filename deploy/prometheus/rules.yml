@@ -34,6 +34,14 @@ groups:
           summary: "{{ $labels.instance }} has not been running for 10 minutes."
           description: Its /readyz says whether it is restoring, stalled or cut off from Kafka.
 
+      - alert: StreamGnmSettingsDiffer
+        expr: max by (job, namespace) (stream_gnm_partitions_with_other_settings) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The workers of one group have had different settings for 30 minutes.
+          description: Their logs name the keys. Finish the rollout, or roll it back.
+
       - alert: StreamGnmFallingBehind
         expr: >
           sum by (job, namespace) (stream_gnm_lag_records) > 1000

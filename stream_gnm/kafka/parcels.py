@@ -26,12 +26,14 @@ class Parcels:
     """`order` is that in which the readings were sent.
 
     `stamps` are their records' timestamps, and `sent` the same as the merge has corrected them.
+    `room` is the most bytes that the routed topic takes in one record.
     """
 
     def __init__(
-        self, decoded: Decoded, order: np.ndarray, stamps: np.ndarray, sent: np.ndarray
+        self, decoded: Decoded, order: np.ndarray, stamps: np.ndarray, sent: np.ndarray, room: int
     ) -> None:
         self._readings, self._order = decoded.readings, order
+        self._record_bytes = min(RECORD_BYTES, room)
         self._names = np.array(decoded.readings.series, object)
         self._stamps, self._sent = stamps[decoded.record], sent[decoded.record]
         self._opens_record = np.diff(decoded.record, prepend=-1) > 0
@@ -92,7 +94,7 @@ class Parcels:
                     self._heard[rows].tobytes(),
                 )
             )
-            if len(record) <= RECORD_BYTES or len(rows) == 1:
+            if len(record) <= self._record_bytes or len(rows) == 1:
                 yield record
                 return
         for half in np.array_split(rows, 2):

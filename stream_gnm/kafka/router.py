@@ -158,7 +158,8 @@ class Router(Job):
             origins = np.repeat(np.arange(len(batches)), [len(b) for b in batches.values()])
             order = sending_order(decoded.readings, sent[decoded.record], origins[decoded.record])
         now = int(self.tools.now() * SECOND_MILLIS)
-        parcels = Parcels(decoded, order, stamps, np.where(sent == UNKNOWN, stamps, sent))
+        room = self.tools.topics.room_in(self.tools.topics.source)
+        parcels = Parcels(decoded, order, stamps, np.where(sent == UNKNOWN, stamps, sent), room)
         parcels.send(self._progress, self._cadence, now, transaction)
 
     def record_progress(self, transaction: Transaction) -> bool:

@@ -21,7 +21,7 @@ from stream_gnm.kafka.port import connect
 from stream_gnm.kafka.protocols import SESSION_SECONDS, BrokerError, partitions_of, patiently
 from stream_gnm.kafka.settings import KafkaSettings, WorkerSettings
 from tests.kafka.feeds import START, by_series, eventually, message, published, stream
-from tests.support import COMMAND
+from tests.support import COMMAND, memory_mib
 
 SERIES = 40
 CONFIG = """
@@ -44,6 +44,7 @@ class Trial:
         self._name = uuid.uuid4().hex[:8]
         self._input, self._output = f"{self._name}-in", f"{self._name}-out"
         self._workers, self._count = [], itertools.count()
+        self.peak_mib = 0.0  # of any one worker
         self._fed = threading.Event()
         self._feeder = threading.Thread(target=self._feed)
         self._exit = ExitStack()
@@ -120,6 +121,7 @@ class Trial:
             )
         )
         time.sleep(self._chance.uniform(0, 1))
+        self.peak_mib = max(self.peak_mib, *(memory_mib(w.pid, peak=True) for w in self._workers))
 
     def verdict(self):
         """Stop the feed. The forecasts and alerts that are due, and those that were published."""
