@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 import numpy as np
 
 from stream_gnm.backtesting.scoring import LAST_VALUE
-from stream_gnm.engine.ensemble import scored_horizons
+from stream_gnm.core.setup import scored_horizons
 from stream_gnm.files.spreadsheet import text_field
 
 if TYPE_CHECKING:

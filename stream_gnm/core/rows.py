@@ -15,7 +15,7 @@ SAMPLE = np.dtype(
         # Steps since the series' newest slot. A positive one gives a forecast row; 0 or less
         # repairs the history that many steps back and gives none. A series' first sample has 1.
         ("advance", np.int64),
-        ("value", np.float64),  # finite; NaN, from `arrange` alone, repeats the last reading
+        ("value", np.float64),  # finite
         ("step_seconds", np.float64),  # 0 while unknown; the mean length for months and weekdays
         ("clock_shift", np.int64),  # steps by which local time jumped since the previous sample
         ("floor", np.float64),  # bounds on the forecast; infinite where there are none
@@ -26,6 +26,8 @@ SAMPLE = np.dtype(
     ],
     align=True,
 )
+
+UNPUBLISHED = -1  # as the place in the result of a row that is only learned from
 
 # Moving levels of the seasonally adjusted series, in `ROW["levels"]`.
 FAST, BRISK, SLOW, GLACIAL, RECENT_MEDIAN, LONG_MEDIAN = range(6)
@@ -55,7 +57,7 @@ ROW = np.dtype(
         ("anchor", np.float64),  # a value is anchor + unit * past
         ("unit", np.float64),
         ("reading", np.float64),  # as it came
-        ("value", np.float64),  # with a wild reading replaced by the expected one
+        ("value", np.float64),  # with an outlier replaced by the expected value
         ("adjusted", np.float64),  # value less the seasons
         ("scale", np.float64),  # typical change of `adjusted` in a step; 0 while constant
         ("spread", np.float64),  # typical distance of `adjusted` from its slow level
@@ -68,7 +70,9 @@ ROW = np.dtype(
         ("seasons", np.float64, (MAX_SEASONS,)),  # those of them that are clear enough to publish
         ("main", np.int64),  # which of the periods is the strongest
         ("lag", np.float64),  # the main period, or a shorter one if that is out of reach, or 0
-        ("time", np.int64),  # of its slot, in microseconds since 1970 UTC
+        # Of its slot, in microseconds since 1970 UTC; 0 under `Forecaster`. Held and replayed
+        # rows count back from a later one, by the mean length of a step.
+        ("time", np.int64),
     ],
     align=True,
 )
@@ -83,7 +87,7 @@ class Block:
     # In spreads, for explaining y(t + h) - levels[FAST] - outlook[SEASONAL, h]:
     context: Array  # (n, CONTEXT + HINTS) float32, the same for every horizon
     terms: Array  # (n, horizon, TERMS) float32
-    past: Array  # (series, steps) float32: cleaned history, gaps filled in
+    past: Array  # (series, steps) float32: the history, with gaps filled and outliers replaced
     knots: Array  # the horizons that are scored: 1, 2, 4, ..., horizon
     # A delay line of `sum(knots)` places holds what was issued until its target arrives.
     places: Array  # (n, knots): this row's place in the line

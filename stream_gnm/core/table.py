@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from itertools import repeat
 
@@ -35,14 +35,14 @@ def _move(old: mmap.mmap, source: int, new: mmap.mmap, target: int, size: int) -
 class SeriesTable:
     """Arrays with a row for each series. A row of zeros is a new series."""
 
-    def __init__(self, layout: Mapping[str, np.dtype]) -> None:
+    def __init__(self, layout: Mapping[Hashable, np.dtype]) -> None:
         self.layout = layout
         self.rows: dict[str, int] = {}
         self.names = np.empty(0, object)
         self.info = np.empty(0, object)
-        self.state: dict[str, np.ndarray] = {}  # a new dict whenever the arrays move
+        self.state: dict[Hashable, np.ndarray] = {}  # a new dict whenever the arrays move
         self._pages = _zero_pages(0)  # one mapping for all, so small arrays get huge pages too
-        self._offsets: dict[str, int] = {}
+        self._offsets: dict[Hashable, int] = {}
         self._free: list[int] = []
         self.reserve(1)
 
@@ -68,6 +68,7 @@ class SeriesTable:
         for key, source in self._offsets.items():
             _move(self._pages, source, pages, offsets[key], self.extent * self.layout[key].itemsize)
         self._pages, self._offsets = pages, offsets
+        self._spans = [(offsets[key], dtype.itemsize) for key, dtype in self.layout.items()]
         self.state = {
             key: np.ndarray(capacity, dtype, pages, offsets[key])
             for key, dtype in self.layout.items()
@@ -92,7 +93,12 @@ class SeriesTable:
         for key in self.layout:
             self.record(key, target)[:] = self.record(key, source)
 
-    def record(self, key: str, row: int) -> np.ndarray:
+    def records(self, row: int) -> list[memoryview]:
+        """The bytes of one series in every array, as views."""
+        pages = memoryview(self._pages)
+        return [pages[start + row * size : start + (row + 1) * size] for start, size in self._spans]
+
+    def record(self, key: Hashable, row: int) -> np.ndarray:
         """The bytes of one series in one array, as a view."""
         size = self.layout[key].itemsize
         return np.frombuffer(self._pages, np.uint8, size, self._offsets[key] + row * size)

@@ -2,10 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from datetime import timedelta
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -21,20 +20,24 @@ from stream_gnm.core.table import NO_INFO, SeriesTable
 from stream_gnm.core.types import Alert, Forecasts, Readings, SeriesInfo
 from stream_gnm.core.units import SECOND
 from stream_gnm.engine import frames, storage
+from stream_gnm.engine.checkpoints import Checkpoints
 from stream_gnm.engine.ensemble import Ensemble
+from stream_gnm.engine.results import Columns, appended
 from stream_gnm.engine.settings import (
     EngineSettings,
     engine_settings,
     stored_settings,
 )
 from stream_gnm.grid.records import GRID
-from stream_gnm.grid.timekeeper import Timekeeper
+from stream_gnm.grid.timekeeper import Placed, Timekeeper
 
 if TYPE_CHECKING:
     import pandas as pd
 
 logger = logging.getLogger(__name__)
 
+CHUNK_READINGS = 32_768  # taken at a time, which bounds a call's working memory
+_MANY_NEW_SERIES = 4096  # in one chunk
 _STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance", "calendar")
 
 
@@ -68,8 +71,9 @@ class Engine:
         self._options = keep_cells, data_clock
         self.ensemble = Ensemble(settings, keep_cells)
         self.cells = self.ensemble.cells
-        own = {"grid": GRID, "episodes": Watch.layout(settings.alerts)}
+        own: dict[Any, np.dtype] = {"grid": GRID, "episodes": Watch.layout(settings.alerts)}
         self.table = SeriesTable(own | self.ensemble.layout)
+        self._checkpoints = Checkpoints(self.table, self.ensemble)
         self._directory = Directory(self.table.rows)
         self._timekeeper = Timekeeper(settings, self.set_aside)
         self._watch = Watch(
@@ -97,24 +101,37 @@ class Engine:
 
     def ingest(self, readings: Readings, admit_new: bool = True) -> Forecasts:
         """`update` for readings that are already in the engine's own types."""
-        rows = self.table.find(readings.series)
-        if not len(rows) == len(readings.micros) == len(readings.values):
+        if not len(readings.series) == len(readings.micros) == len(readings.values):
             raise ValueError("readings need a name, a time and a value each")
+        return self._forecast(self._place(readings, admit_new))
+
+    def _place(self, readings: Readings, admit_new: bool) -> Iterator[Placed]:
+        """The samples and steps of each chunk of readings. Even no readings are a chunk."""
+        for start in range(0, max(len(readings), 1), CHUNK_READINGS):
+            part = slice(start, start + CHUNK_READINGS)
+            # Copies, since another type or layout would have the kernel compiled again.
+            micros = np.array(readings.micros[part], np.int64)
+            values = np.array(readings.values[part], np.float64)
+            chunk = Readings(readings.series[part], micros, values, readings.info)
+            rows = self._find_rows(chunk, admit_new, () if start else readings.series)
+            samples, steps = self._timekeeper.place(self.table.state["grid"], rows, micros, values)
+            if start:
+                steps["source"] += start
+            yield samples, steps
+
+    def _find_rows(self, readings: Readings, admit_new: bool, coming: Iterable[str]) -> np.ndarray:
+        rows = self.table.find(readings.series)
         if len(rows) and rows.min() < 0:
             readings = self._directory.respell(readings)
-            rows = self._admit_from(readings, self.table.find(readings.series), admit_new)
+            rows = self._admit_from(readings, admit_new, coming)
         for name, info in self._directory.first_words(readings).items():
             self._describe(name, info)
-        # Copies, since another type or layout would have the kernel compiled again.
-        micros = np.array(readings.micros, np.int64)
-        values = np.array(readings.values, np.float64)
-        grids = self.table.state["grid"]
-        return self._forecast(*self._timekeeper.place(grids, rows, micros, values))
+        return rows
 
     def flush(self) -> Forecasts:
         """End the input: forecast from the slots whose readings are still being combined."""
         grids = self.table.state["grid"][: self.table.extent]
-        forecasts = self._forecast(*self._timekeeper.close(grids))
+        forecasts = self._forecast([self._timekeeper.close(grids)])
         if self._watch.data_clock:
             forecasts.alerts = [*forecasts.alerts, *self.overdue()]
         return forecasts
@@ -134,20 +151,33 @@ class Engine:
         """A row for each forecast and step ahead, with its time, mean and bounds."""
         return frames.to_frame(forecasts, self.future_times(forecasts))
 
-    def _forecast(self, samples: np.ndarray, steps: np.ndarray) -> Forecasts:
-        columns: dict[str, Any] = {key: steps[key].copy() for key in _STEP_FIELDS}
-        columns |= {"cell_mean": None} | self.ensemble.advance(self.table.state, samples)
-        forecasts = Forecasts(
-            cells=self.cells,
-            levels=self.settings.levels,
-            scored_horizons=self.ensemble.scored_horizons,
-            series=self.table.names[steps["row"]],
-            info=self.table.info[steps["row"]],  # type: ignore[arg-type]
-            timestamp=steps["timestamp"].astype("datetime64[us]"),
-            **columns,
-        )
-        self._watch.review(steps, forecasts)
+    def _forecast(self, chunks: Iterable[Placed]) -> Forecasts:
+        columns, to_breach = Columns(self.ensemble.figures), None
+        alerts: list[Alert] = []
+        for samples, steps in chunks:
+            first = columns.rows
+            columns.extend(self._describe_steps(steps), len(steps))
+            self.ensemble.advance(self.table.state, samples, columns.figures, first)
+            forecasts = self._as_forecasts(columns.since(first))
+            self._watch.review(steps, forecasts)
+            alerts += forecasts.alerts
+            if forecasts.seconds_to_breach is not None:
+                to_breach = appended(to_breach, forecasts.seconds_to_breach)
+        if first:
+            forecasts = self._as_forecasts(columns.since(0))
+        forecasts.alerts, forecasts.seconds_to_breach = alerts, to_breach
         return forecasts
+
+    def _describe_steps(self, steps: np.ndarray) -> dict[str, np.ndarray]:
+        return {key: steps[key].copy() for key in _STEP_FIELDS} | {
+            "series": self.table.names[steps["row"]],
+            "info": self.table.info[steps["row"]],
+            "timestamp": steps["timestamp"].astype("datetime64[us]"),
+        }
+
+    def _as_forecasts(self, columns: dict[str, Any]) -> Forecasts:
+        columns.setdefault("cell_mean", None)
+        return Forecasts(self.cells, self.settings.levels, self.ensemble.scored_horizons, **columns)
 
     # Series that come and go
 
@@ -166,10 +196,13 @@ class Engine:
         self._timekeeper.configure(self.table.state["grid"][row], name, info)
         self._watch.configure(row)
 
-    def _admit_from(self, readings: Readings, rows: np.ndarray, admit_new: bool) -> np.ndarray:
-        unknown = Counter(readings.series[index] for index in np.flatnonzero(rows < 0).tolist())
+    def _admit_from(self, readings: Readings, admit_new: bool, coming: Iterable[str]) -> np.ndarray:
+        """`coming` has the names of the whole call, so that a fleet moves the table only once."""
+        unknown = Counter(name for name in readings.series if name not in self.table.rows)
         if admit_new:
-            self.table.reserve(min(len(self) + len(unknown), self.settings.max_series))
+            is_fleet = len(unknown) > _MANY_NEW_SERIES
+            expected = unknown.keys() | (set(coming) - self.table.rows.keys() if is_fleet else ())
+            self.table.reserve(min(len(self) + len(expected), self.settings.max_series))
         for name, count in unknown.items():
             if not (admit_new and self.admit(name, readings.info.get(name))):
                 self._refuse(name, count)
@@ -191,7 +224,8 @@ class Engine:
         for name in map(self._directory.name_for, [names] if isinstance(names, str) else [*names]):
             if (row := self.table.rows.get(name)) is not None:
                 resolved += self._watch.forget(row)
-                self.ensemble.forget(row)
+                self.ensemble.bind(self.table.state)
+                self.ensemble.reset(row)
                 self.table.remove(name)
                 self._directory.leave(name)
         return resolved
@@ -237,37 +271,21 @@ class Engine:
         source = {field.name: getattr(info, field.name) for field in fields(info)}
         source["labels"] = dict(info.labels)
         facts = {"name": name, "info": source, "alerts": self._watch.facts(row)}
-        durable = {key: table.state[key][row : row + 1] for key in ("grid", "episodes", "history")}
-        models = [table.record(key, row) for key in self._model_keys()]
-        return storage.pack_series(facts, durable, self._fingerprint, models)
+        return self._checkpoints.pack(row, facts)
 
     def restore(self, name: str, blob: bytes) -> None:
-        """Add or replace a series. Under other settings or models, it relearns its history."""
-        self._adopt(name, storage.unpack_series(blob))
+        """Add or replace a series. Other settings or models reset only what they shape."""
+        self._adopt(name, self._checkpoints.unpack(blob))
 
     def _adopt(self, name: str, stored: storage.StoredSeries) -> None:
         self.drop(self.table.rows.keys() & {name})  # and no other spelling of it
         table, info = self.table, SeriesInfo(**stored.facts["info"])
         info = self._directory.enter(name, info, is_stored=True)
         row = table.add(name, info)
-        for key in ("grid", "history"):
-            copy_by_name(table.state[key][row : row + 1], stored.durable[key])
+        copy_by_name(table.state["grid"][row, ...], stored.arrays["grid"])
         self._timekeeper.configure(table.state["grid"][row], name, info)
-        self._watch.restore(row, stored.facts["alerts"], stored.durable["episodes"][0])
-        if stored.fingerprint != self._fingerprint:
-            self.ensemble.relearn(table.state, row)
-            return
-        rest = stored.models
-        for key in self._model_keys():
-            record = table.record(key, row)
-            record[:], rest = rest[: len(record)], rest[len(record) :]
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        return self.ensemble.fingerprint
-
-    def _model_keys(self) -> list[str]:
-        return [key for key in self.ensemble.layout if key != "history"]
+        self._watch.restore(row, stored.facts["alerts"], stored.arrays["episodes"])
+        self._checkpoints.restore(row, stored)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the settings and every series to one file, whole or not at all."""
@@ -288,12 +306,15 @@ class Engine:
                 raise UserError(f"{path} was saved with cells of your own; pass cells=[...] again")
             engine = cls(**settings)
             engine.set_aside.update(header["set_aside"])
-            engine._adopt_all(blobs, header["count"])
+            engine._adopt_all(blobs, header["count"], header["settings"])
         return engine
 
-    def _adopt_all(self, blobs: Iterable[bytes], count: int) -> None:
+    def _adopt_all(
+        self, blobs: Iterable[bytes], count: int, saved: Mapping[str, Any] | None = None
+    ) -> None:
         self.table.reserve(count)
-        for stored in map(storage.unpack_series, blobs):
+        for blob in blobs:
+            stored = self._checkpoints.unpack(blob, saved)
             self._adopt(stored.facts["name"], stored)
 
     def __getstate__(self) -> tuple[Any, ...]:

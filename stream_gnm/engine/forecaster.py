@@ -10,7 +10,7 @@ from river import time_series
 
 from stream_gnm.core.durations import step_length
 from stream_gnm.core.errors import UserError
-from stream_gnm.core.rows import SAMPLE
+from stream_gnm.core.rows import SAMPLE, UNPUBLISHED
 from stream_gnm.core.settings import did_you_mean
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.model_settings import ModelSettings
@@ -60,6 +60,8 @@ class Forecaster(time_series.base.Forecaster):
             days_a_step = 7 / 5 if given == "weekday" else 1
             self._sample["step_seconds"] = step_length(given).total_seconds() * days_a_step
         self._value, self._advance = self._sample["value"], self._sample["advance"]
+        self._unpublished = np.array([UNPUBLISHED])
+        self._first_mean = self._engine.ensemble.work["mean"][0]
         self._mean: list[float] = []
         self._missed = 0  # steps without a reading since `_mean` was forecast
 
@@ -70,7 +72,9 @@ class Forecaster(time_series.base.Forecaster):
             return
         self._value[0], self._advance[0], self._missed = y, self._missed + 1, 0
         engine = self._engine
-        self._mean = engine.ensemble.advance(engine.table.state, self._sample)["mean"][0].tolist()
+        engine.ensemble.bind(engine.table.state)
+        engine.ensemble.run(self._sample, self._unpublished)
+        self._mean = self._first_mean.tolist()
 
     def forecast(self, horizon: int, xs: Sequence[Any] | None = None) -> list[float]:
         """The next `horizon` values; zeros before any reading, as river's models give."""
@@ -88,10 +92,15 @@ class Forecaster(time_series.base.Forecaster):
         table.copy(table.rows[_SERIES], table.rows[_SCRATCH])
         samples = self._sample.repeat(len(self._mean))
         samples["row"], samples["advance"] = table.rows[_SCRATCH], 1
-        path = list(self._mean)
+        path, ensemble = list(self._mean), engine.ensemble
+        results = {
+            name: np.empty((len(samples), *figure.shape[1:]))
+            for name, figure in ensemble.figures.items()
+        }
         while len(path) < steps:
             samples["value"] = path[-len(samples) :]
-            path += engine.ensemble.advance(table.state, samples)["mean"][-1].tolist()
+            ensemble.advance(table.state, samples.copy(), results)
+            path += results["mean"][-1].tolist()
         engine.drop([_SCRATCH])
         return path
 

@@ -1,5 +1,6 @@
 """Readings from what people have to hand, and forecasts as a pandas frame."""
 
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WHOLE = (int, np.integer)
+_NAMES_AT_ONCE = 4096
 
 
 def _micros(timestamps: Any) -> np.ndarray:
@@ -29,24 +31,51 @@ def _micros(timestamps: Any) -> np.ndarray:
             times = pd.to_datetime(times, utc=True, format="ISO8601").tz_convert(None).to_numpy()
         except (TypeError, ValueError) as error:
             raise UserError(f"timestamps must be datetimes or ISO 8601 text: {error}") from None
-    return np.array(times, "datetime64[us]").view(np.int64)
+    return np.asarray(times, "datetime64[us]").view(np.int64)
 
 
 def _floats(values: Any) -> np.ndarray:
     try:
         if hasattr(values, "filled"):  # a masked array, whose hidden values are not readings
             values = values.astype(np.float64).filled(np.nan)
-        return np.array(values, np.float64, ndmin=1)
+        return np.array(values, np.float64, copy=None, ndmin=1)
     except (TypeError, ValueError) as error:
         raise UserError(f"values must be numbers: {error}") from None
 
 
-def _names(series: Any, count: int) -> list[str]:
+class _Names(Sequence[str]):
+    """Names that become text a slice at a time, so that a large call never holds them all."""
+
+    def __init__(self, series: Any) -> None:
+        self._series = series
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return self[index : index + 1 or None][0]
+        return _as_text(self._series[index])
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self), _NAMES_AT_ONCE):
+            yield from self[start : start + _NAMES_AT_ONCE]
+
+
+def _as_text(series: Any) -> list[str]:
     """Whole numbers, such as ids, name series by their digits, as they do in files and messages."""
-    if isinstance(series, (str, *_WHOLE)):
-        return [str(series)] * count
     names = series.tolist() if hasattr(series, "tolist") else series
     return [str(name) if isinstance(name, _WHOLE) else name for name in names]
+
+
+def _names(series: Any, count: int) -> Sequence[str]:
+    is_many = count > _NAMES_AT_ONCE
+    if isinstance(series, (str, *_WHOLE)):
+        name = str(series)
+        return _Names(np.broadcast_to(np.array(name, object), count)) if is_many else [name] * count
+    series = getattr(series, "array", series)  # a pandas column, without its index
+    can_slice = isinstance(series, list | tuple) or hasattr(series, "ndim")
+    return _Names(series) if is_many and can_slice else _as_text(series)
 
 
 def as_readings(series: Any, timestamps: Any, values: Any) -> Readings:
@@ -65,7 +94,8 @@ def frame_readings(frame: "pd.DataFrame") -> Readings:
     """A frame's readings, oldest first, whatever the order of its rows."""
     given = as_readings(*_columns(frame))
     order = np.argsort(given.micros, kind="stable")
-    names = [given.series[index] for index in order.tolist()]
+    names = list(given.series)
+    names = [names[index] for index in order.tolist()]
     return Readings(names, given.micros[order], given.values[order])
 
 

@@ -1,4 +1,4 @@
-"""Settings that shape the models. A change to any of them makes stored series relearn."""
+"""Settings of the models. Changing one resets only the stored stages that it shapes."""
 
 from typing import Annotated, Any, Literal
 

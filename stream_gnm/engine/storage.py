@@ -1,8 +1,8 @@
 """The stored form of a series and of a whole engine: versioned, checksummed, free of pickle.
 
-A series is a mark, a version, and one zstd frame that holds a JSON header and then its records.
-Durable records carry their dtype and open by field name. The models' records are used only under
-the fingerprint that wrote them.
+A series is a mark, a version, and one zstd frame. That holds a JSON header, a schema, and the
+arrays of each stage. The schema gives their dtypes, their fingerprints and the settings that shaped
+them. It is the same for all of an engine's series, so it is packed and read only once.
 
 A file is a mark, a version, and sized parts: a JSON header, then each series.
 """
@@ -13,10 +13,10 @@ import os
 import shutil
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -26,11 +26,14 @@ import zstandard
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.setup import Setup
+from stream_gnm.core.types import Array, Record
 
-VERSION = 1
+VERSION = 2
 _SERIES_MARK, _FILE_MARK = b"GNMs", b"GNMe"
 _PREFIX = struct.Struct("<4sH")
 _SIZE = struct.Struct("<I")
+_SCHEMA_LEVEL = 15  # of compression
 
 
 class NewerState(UserError):
@@ -41,14 +44,40 @@ class CorruptState(UserError):
     """State that is damaged, or is not state at all."""
 
 
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """What the bytes of a stored series mean."""
+
+    setup: Setup
+    fingerprints: Mapping[str, str]  # by stage
+    dtype: np.dtype  # a field for each stage, with a field for each of its arrays
+
+    @cached_property
+    def packed(self) -> bytes:
+        parts = asdict(self.setup), dict(self.fingerprints), dtype_to_descr(self.dtype)
+        return zstandard.compress(repr(parts).encode(), _SCHEMA_LEVEL)
+
+
+@lru_cache(maxsize=64)
+def _read_schema(packed: bytes) -> Schema:
+    setup, fingerprints, description = ast.literal_eval(zstandard.decompress(packed).decode())
+    return Schema(Setup(**setup), fingerprints, descr_to_dtype(description))
+
+
 @dataclass(frozen=True)
 class StoredSeries:
     """One series, unpacked."""
 
     facts: dict[str, Any]
-    durable: dict[str, np.ndarray]
-    fingerprint: str
-    models: np.ndarray  # bytes
+    schema: Schema
+    body: Array  # bytes
+
+    @cached_property
+    def arrays(self) -> Record:
+        return np.ndarray((), self.schema.dtype, self.body)
+
+
+OpenFormat1 = Callable[[dict[str, Any], Array], StoredSeries]
 
 
 def _check_prefix(prefix: bytes, mark: bytes) -> None:
@@ -83,36 +112,18 @@ def _unpack(mark: bytes, blob: bytes) -> tuple[dict[str, Any], np.ndarray]:
     return json.loads(body[_SIZE.size : end]), np.frombuffer(body, np.uint8, offset=end)
 
 
-@lru_cache(maxsize=64)
-def _describe(dtype: np.dtype) -> str:
-    return repr(dtype_to_descr(dtype))
+def pack_series(facts: Mapping[str, Any], schema: Schema, arrays: Iterable[Any]) -> bytes:
+    """A series as bytes. `facts` go in the header, and `arrays` are buffers in schema order."""
+    header = {"facts": facts, "schema": len(schema.packed)}
+    return _pack(_SERIES_MARK, header, [schema.packed, *arrays])
 
 
-@lru_cache(maxsize=64)
-def _read_description(text: str) -> np.dtype:
-    return descr_to_dtype(ast.literal_eval(text.replace("'ticked'", "'sampled'")))
-
-
-def pack_series(
-    facts: Mapping[str, Any],
-    durable: Mapping[str, np.ndarray],
-    fingerprint: str,
-    models: Iterable[np.ndarray],
-) -> bytes:
-    """A series as bytes. `facts` go in the header, and every array must be contiguous."""
-    shapes = {key: (_describe(array.dtype), array.shape) for key, array in durable.items()}
-    header = {"facts": facts, "durable": shapes, "fingerprint": fingerprint}
-    records = [array.reshape(-1).view(np.uint8) for array in durable.values()]
-    return _pack(_SERIES_MARK, header, [*records, *models])
-
-
-def unpack_series(blob: bytes) -> StoredSeries:
+def unpack_series(blob: bytes, open_format_1: OpenFormat1) -> StoredSeries:
     header, rest = _unpack(_SERIES_MARK, blob)
-    durable = {}
-    for key, (description, shape) in header["durable"].items():
-        durable[key] = np.ndarray(shape, _read_description(description), rest)
-        rest = rest[durable[key].nbytes :]
-    return StoredSeries(header["facts"], durable, header["fingerprint"], rest)
+    if "schema" not in header:  # the version is outside the checksum, and the header within it
+        return open_format_1(header, rest)
+    size = header["schema"]
+    return StoredSeries(header["facts"], _read_schema(rest[:size].tobytes()), rest[size:])
 
 
 def write_file(path: Path, header: Mapping[str, Any], series: Iterable[bytes]) -> None:

@@ -9,14 +9,20 @@ At each knot a cell's log-weight adds up three things:
 
 While a series is breaking out of its range, as a disk does when it starts to fill, that record was
 earned on other behaviour, so only the newest errors count. Weights between knots are interpolated.
+
+Weighing by a negative power of each forecast's discounted loss is the scheme of Bates and Granger
+(1969), "The combination of forecasts", Journal of the Operational Research Society 20.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_gnm.core.limits import MAX_CELLS, MAX_HORIZON
 from stream_gnm.core.rows import GLACIAL, Block
+from stream_gnm.core.setup import Change, Setup, Shared
+from stream_gnm.core.stage import Arrays, Layout
 from stream_gnm.core.types import Array, Record
 from stream_gnm.gates.contract import Gate
 from stream_gnm.jit import helper, lean_kernel, scratch
@@ -145,21 +151,41 @@ def _blend(row: Record, standings: Array, knots: Array, moves: Array, mean: Arra
             h += 1
 
 
+class _Given(NamedTuple):
+    knots: Array
+    priors: Array
+    forecasts: Array
+    errors: Array
+
+
+@helper
+def _note_cells(given: _Given, i: int, value: float, chances: Array, moves: Array) -> None:
+    """Each cell's prior, and each of its forecasts as a move from the last value."""
+    for c in range(len(given.forecasts)):
+        path = given.forecasts[c, i]
+        is_ready = path[0] == path[0]
+        chances[c] = given.priors[c] if is_ready else NO_CHANCE
+        for h in range(len(path)):
+            moves[h, c] = path[h] - value if is_ready else 0.0
+
+
+@helper
+def _publish(weights: Array, published: Array) -> None:
+    """They add up to 1 in double precision."""
+    total = 0.0
+    for c in range(len(published)):
+        total += weights[c]
+    for c in range(len(published)):
+        published[c] = weights[c] / total if total > 0 else 0.0
+
+
 @lean_kernel
 def _weigh(
-    rows: Array,
-    knots: Array,
-    priors: Array,
-    forecasts: Array,
-    errors: Array,
-    all_standings: Array,
-    pushes: Array,
-    mean: Array,
-    first_weights: Array,
+    rows: Array, given: _Given, all_standings: Array, pushes: Array, mean: Array, weights: Array
 ) -> None:
     chances = scratch(MAX_CELLS, np.float32)
-    moves = scratch((MAX_HORIZON, MAX_CELLS), np.float32)  # of each forecast from the last value
-    cells, horizon = len(forecasts), mean.shape[1]
+    moves = scratch((MAX_HORIZON, MAX_CELLS), np.float32)
+    knots, horizon = given.knots, mean.shape[1]
     for c in range(MAX_CELLS):
         chances[c] = NO_CHANCE
     for h in range(horizon):
@@ -169,42 +195,53 @@ def _weigh(
         row, standings = rows[i], all_standings[rows[i].series]
         for k in range(len(knots)):
             if knots[k] < row.seen:
-                _judge(standings[k], errors[i, k], knots[k])
-        for c in range(cells):
-            path = forecasts[c, i]
-            is_ready = path[0] == path[0]
-            chances[c] = priors[c] if is_ready else NO_CHANCE
-            for h in range(horizon):
-                moves[h, c] = path[h] - row.value if is_ready else 0.0
+                _judge(standings[k], given.errors[i, k], knots[k])
+        _note_cells(given, i, row.value, chances, moves)
         _reweigh(standings, knots, chances)
         push = pushes[row.series] = _watch_range(pushes[row.series], row)
         if abs(push) > BREAKOUT:
             _break_out(standings, chances, min((abs(push) - BREAKOUT) / 0.2, 1.0))
         _blend(row, standings, knots, moves, mean[i])
-        weights, total = standings[0].weights, 0.0
-        for c in range(cells):
-            total += weights[c]
-        for c in range(cells):  # to add up to 1 in double precision
-            first_weights[i, c] = weights[c] / total if total > 0 else 0.0
+        _publish(standings[0].weights, weights[i])
 
 
 class AdaptiveGate(Gate):
+    name = "adaptive"
+    shaped_by = ("horizon", "cells")
+
     def __init__(self, priors: Sequence[float]) -> None:
         self.priors = np.array(priors, np.float32)
 
-    def layout(self, knots: Array) -> dict[str, np.dtype]:
-        return {"standings": np.dtype((STANDINGS, (len(knots),))), "push": np.dtype(np.float64)}
+    def layout(self, setup: Setup) -> Layout:
+        standings = np.dtype((STANDINGS, (len(setup.knots),)))
+        return {"standings": standings, "push": np.dtype(np.float64)}
 
-    def step(
-        self,
-        block: Block,
-        state: dict[str, Array],
-        forecasts: Array,
-        errors: Array,
-        mean: Array,
-        weights: Array,
-    ) -> None:
-        _weigh(
-            block.rows, block.knots, self.priors, forecasts, errors,
-            state["standings"], state["push"], mean, weights,
-        )  # fmt: skip
+    def bind(self, setup: Setup, work: Arrays) -> None:
+        given = _Given(setup.knots, self.priors, work["forecasts"], work["cell_errors"])
+        own = self.state["standings"], self.state["push"]
+        self._arrays = given, *own, work["mean"], work["weights"]
+
+    def step(self, block: Block) -> None:
+        _weigh(block.rows, *self._arrays)
+
+    def needs_replay(self, change: Change) -> bool:
+        return change.touches("horizon") or change.adds_cells
+
+    def inherit(self, row: Record, stored: Record, change: Change) -> None:
+        self.state["push"][row["series"]] = stored["push"]
+        if len(change.cells.new):
+            standings = self.state["standings"][row["series"]]
+            for new, old in zip(*change.knots, strict=True):
+                _inherit_knot(standings[new], stored["standings"][old], change.cells)
+
+
+def _inherit_knot(standings: Record, stored: Record, cells: Shared) -> None:
+    """Kept cells keep their record. A new one stands to them as it did in the replay."""
+    for loss in ("recent", "newest", "lasting"):
+        replayed, kept = standings[loss][cells.new], stored[loss][cells.old]
+        if replayed.any():
+            standings[loss] *= kept.sum() / replayed.sum()
+    standings["credit"] += (stored["credit"][cells.old] - standings["credit"][cells.new]).mean()
+    standings["count"], standings["miss"], standings["weights"] = stored["count"], stored["miss"], 0
+    for field in ("recent", "newest", "lasting", "credit", "weights"):
+        standings[field][cells.new] = stored[field][cells.old]

@@ -1,33 +1,23 @@
 """What a gate is given and what it must do."""
 
-from abc import ABC, abstractmethod
-
 import numpy as np
 
-from stream_gnm.core.rows import Block
-from stream_gnm.core.types import Array
+from stream_gnm.core.setup import Setup
+from stream_gnm.core.stage import BLOCK_ROWS, Arrays, Stage
 
 
-class Gate(ABC):
-    """Weighs the cells' forecasts into the one that is published."""
+class Gate(Stage):
+    """Weighs the cells' forecasts into `mean[row, horizon]`, with `weights[row, cell]` one step on.
 
-    def layout(self, knots: Array) -> dict[str, np.dtype]:
-        """The arrays that the gate keeps, as a cell declares them."""
-        return {}
+    Earlier stages give it `forecasts[cell, row]`, each all finite or all NaN, and
+    `cell_errors[row, knot, cell]`: those that the row reveals, NaN where there is none. With no
+    cell ready, the mean is the row's value and every weight is 0.
+    """
 
-    @abstractmethod
-    def step(
-        self,
-        block: Block,
-        state: dict[str, Array],
-        forecasts: Array,
-        errors: Array,
-        mean: Array,
-        weights: Array,
-    ) -> None:
-        """Fill `mean[row, horizon]`, and `weights[row, cell]` for one step ahead.
+    is_model = True
 
-        `forecasts[cell, row]` is either all finite or all NaN. `errors[row, knot, cell]` are
-        those that this row reveals, NaN where there is none. With no cell ready, the mean is
-        the row's value and every weight is 0.
-        """
+    def outputs(self, setup: Setup) -> Arrays:
+        return {
+            "mean": np.zeros((BLOCK_ROWS, setup.horizon)),
+            "weights": np.zeros((BLOCK_ROWS, len(setup.cells))),
+        }

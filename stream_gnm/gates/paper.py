@@ -8,14 +8,21 @@ L is the LSTM. The paper has no cap in equation 7, without which the others can 
 names the priors λ without placing them in an equation.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from stream_gnm.core.errors import UserError
 from stream_gnm.core.rows import Block
+from stream_gnm.core.settings import did_you_mean
+from stream_gnm.core.setup import Setup
+from stream_gnm.core.stage import Arrays
 from stream_gnm.core.types import Array
 from stream_gnm.gates.contract import Gate
+from stream_gnm.gates.settings import PaperGateSettings
 from stream_gnm.jit import helper, kernel
+from stream_gnm.jit.maths import copy
 
 
 @helper
@@ -32,60 +39,83 @@ def _median(forecasts: Array, ordered: Array) -> float:
     return (ordered[(count - 1) // 2] + ordered[count // 2]) / 2 if count else np.nan
 
 
+class _Constants(NamedTuple):
+    priors: Array
+    epsilon: float
+    alpha: float
+    lstm: int  # its place among the cells, or -1
+
+
+@helper
+def _influence(x: Array, median: float, constants: _Constants, influences: Array) -> None:
+    for c in range(len(influences)):
+        distance = abs(x[c] - median) + constants.epsilon
+        influences[c] = constants.priors[c] / distance if x[c] == x[c] else 0.0
+
+
+@helper
+def _favour_lstm(weights: Array, constants: _Constants) -> bool:
+    """Turn influences into weights, and say whether any cell has one."""
+    lstm, total, others = constants.lstm, 0.0, 0.0
+    for c in range(len(weights)):
+        total += weights[c]
+        others += weights[c] if c != lstm else 0.0
+    favoured = min(constants.alpha * weights[lstm] / total, 1.0) if lstm >= 0 else 0.0
+    for c in range(len(weights)):
+        if weights[c] > 0 and c == lstm:
+            weights[c] = favoured if others > 0 else 1.0
+        elif weights[c] > 0:
+            weights[c] *= (1 - favoured) / others
+    return total > 0
+
+
+@helper
+def _blend(x: Array, weights: Array) -> float:
+    total = 0.0
+    for c in range(len(weights)):
+        if x[c] == x[c]:
+            total += weights[c] * x[c]
+    return total
+
+
 @kernel
 def _weigh(
-    rows: Array,
-    forecasts: Array,
-    priors: Array,
-    epsilon: float,
-    alpha: float,
-    lstm: int,
-    mean: Array,
-    first_weights: Array,
+    rows: Array, constants: _Constants, forecasts: Array, mean: Array, first_weights: Array
 ) -> None:
-    cells = len(priors)
-    weights, ordered = np.empty(cells), np.empty(cells)
+    weights, ordered = np.empty(len(forecasts)), np.empty(len(forecasts))
     for i in range(len(rows)):
         for h in range(mean.shape[1]):
             x = forecasts[:, i, h]
-            median = _median(x, ordered)
-            total = others = 0.0
-            for c in range(cells):
-                weights[c] = priors[c] / (abs(x[c] - median) + epsilon) if x[c] == x[c] else 0.0
-                total += weights[c]
-                others += weights[c] if c != lstm else 0.0
-            favoured = min(alpha * weights[lstm] / total, 1.0) if lstm >= 0 else 0.0
-            mean[i, h] = 0.0 if total > 0 else rows[i].value
-            for c in range(cells):
-                if weights[c] > 0:
-                    if c == lstm:
-                        weights[c] = favoured if others > 0 else 1.0
-                    else:
-                        weights[c] *= (1 - favoured) / others
-                    mean[i, h] += weights[c] * x[c]
-                if h == 0:
-                    first_weights[i, c] = weights[c]
+            _influence(x, _median(x, ordered), constants, weights)
+            mean[i, h] = _blend(x, weights) if _favour_lstm(weights, constants) else rows[i].value
+            if h == 0:
+                copy(first_weights[i], weights)
+
+
+def check_priors(settings: PaperGateSettings, cells: Sequence[str]) -> None:
+    if unknown := sorted(settings.priors.keys() - set(cells)):
+        hint = did_you_mean(unknown[0], list(cells))
+        raise UserError(f"paper.priors names {unknown[0]!r}, which is not in cells{hint}")
 
 
 class PaperGate(Gate):
     """Trusts the cells that are near the median, and the LSTM more. It never looks at errors."""
 
-    def __init__(
-        self, cells: Sequence[str], epsilon: float, alpha: float, priors: Mapping[str, float]
-    ) -> None:
-        self.epsilon, self.alpha = epsilon, alpha
-        self.priors = np.array([priors.get(name, 1.0) for name in cells])
-        self.lstm = cells.index("lstm") if "lstm" in cells else -1
+    name = "paper"
 
-    def step(
-        self,
-        block: Block,
-        state: dict[str, Array],
-        forecasts: Array,
-        errors: Array,
-        mean: Array,
-        weights: Array,
-    ) -> None:
-        _weigh(
-            block.rows, forecasts, self.priors, self.epsilon, self.alpha, self.lstm, mean, weights
-        )
+    def __init__(self, cells: Sequence[str], settings: PaperGateSettings) -> None:
+        priors = np.array([settings.priors.get(name, 1.0) for name in cells])
+        lstm = cells.index("lstm") if "lstm" in cells else -1
+        self._settings = settings
+        self._constants = _Constants(priors, settings.epsilon, settings.alpha, lstm)
+
+    def fingerprint(self) -> str:
+        settings = self._settings
+        priors = sorted(pair for pair in settings.priors.items() if pair[1] != 1)
+        return f"{super().fingerprint()}:{settings.epsilon}:{settings.alpha}:{priors}"
+
+    def bind(self, setup: Setup, work: Arrays) -> None:
+        self._arrays = work["forecasts"], work["mean"], work["weights"]
+
+    def step(self, block: Block) -> None:
+        _weigh(block.rows, self._constants, *self._arrays)

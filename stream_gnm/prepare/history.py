@@ -1,69 +1,96 @@
-"""The readings of a series as they came: the part of its state that outlives any model."""
+"""The history that cells read: the newest steps, with gaps filled and outliers replaced.
+
+It is a buffer that slides rather than a ring, so any window of it is one slice. Values are kept as
+float32 offsets from an anchor, which follows the series so that they stay precise.
+"""
 
 import numpy as np
 
+from stream_gnm.core.limits import MEMORY
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
+from stream_gnm.jit.maths import fill, storable
 
-RECENT = 2048
-BINS = 1024  # three weeks of half hours
+SLACK = 192  # steps that a series can take within one block
+HISTORY = np.dtype((np.float32, (MEMORY + SLACK,)))
 
-HISTORY = np.dtype(
-    [
-        ("steps", np.int64),  # so far, gaps included
-        ("clock_shift", np.int64),  # steps by which local time has moved, in all
-        ("step_seconds", np.float64),
-        ("weekdays", np.bool_),
-        ("been_negative", np.bool_),
-        ("bin_width", np.int64),  # in steps; 0 until the step is known, negative while relearning
-        ("bin_number", np.int64),  # of the bin being filled
-        ("bin_count", np.int64),
-        ("bin_origin", np.float64),  # bins hold differences from it, to keep their precision
-        ("recent", np.float64, (RECENT,)),  # a ring by step, NaN in gaps
-        ("bins", np.float32, (BINS,)),  # a ring of means, for seasons longer than `recent`
-    ],
-    align=True,
-)
+# Past these, float32 would lose the series' changes: its scale in units, and its distance from
+# the anchor in scales.
+LEAST_SCALE, GREATEST_SCALE, GREATEST_DRIFT = 1e-4, 1e4, 3e4
+
+
+def known_part(history: Array, now: Record) -> Array:
+    """A view of the steps that are known, oldest first, as offsets from the anchor."""
+    return history[now["end"] - now["known"] : now["end"]]
+
+
+def known_values(history: Array, now: Record) -> Array:
+    return now["anchor"] + now["unit"] * known_part(history, now).astype(np.float64)
 
 
 @helper
-def record(history: Record, sample: Record) -> None:
-    for step in range(history.steps, history.steps + min(sample.advance - 1, RECENT)):
-        history.recent[step % RECENT] = np.nan
-    history.steps += sample.advance
-    history.recent[(history.steps - 1) % RECENT] = sample.value
-    history.clock_shift += sample.clock_shift
-    history.step_seconds, history.weekdays = sample.step_seconds, sample.weekdays
+def append(history: Array, now: Record, value: float) -> None:
+    if now.end == len(history):
+        kept = history[SLACK:]
+        for i in range(MEMORY):
+            history[i] = kept[i]
+        now.end = MEMORY
+    history[now.end] = storable((value - now.anchor) / now.unit)
+    now.end += 1
+    now.known = min(now.known + 1, MEMORY)
 
 
 @helper
-def add_to_bin(history: Record, value: float) -> None:
-    if history.bin_width < 0:
+def rewrite(history: Array, now: Record, steps_back: int, value: float) -> None:
+    if steps_back < now.known:
+        history[now.end - 1 - steps_back] = storable((value - now.anchor) / now.unit)
+        now.revision += 1
+
+
+@helper
+def drop_newest(now: Record, steps: int) -> None:
+    dropped = min(steps, now.known - 1)
+    now.end -= dropped
+    now.known -= dropped
+    now.revision += 1
+
+
+@helper
+def is_adrift(now: Record) -> bool:
+    """Whether the series has moved too far from its anchor and unit for float32."""
+    if now.scale == 0:
+        return False
+    has_drifted = abs(now.value - now.anchor) > GREATEST_DRIFT * now.scale
+    return not LEAST_SCALE < now.scale / now.unit < GREATEST_SCALE or has_drifted
+
+
+@helper
+def re_anchor(history: Array, now: Record, anchor: float, unit: float) -> None:
+    for i in range(now.end):
+        history[i] = storable((now.anchor - anchor + now.unit * history[i]) / unit)
+    now.anchor, now.unit = anchor, unit
+    now.revision += 1
+
+
+@helper
+def lag_in_reach(now: Record) -> float:
+    """The main period, or else the longest shorter one that the history spans, or 0."""
+    for s in range(now.main, -1, -1):
+        if now.periods[s] <= now.known - 2:
+            return now.periods[s]
+    return 0.0
+
+
+@helper
+def echo(history: Array, now: Record, path: Array) -> None:
+    """Fill a path with what the series did a lag earlier, repeated if the lag is short."""
+    if now.lag == 0:
+        fill(path, now.value)
         return
-    if history.bin_width == 0:
-        if history.step_seconds == 0:
-            return
-        history.bin_width = min(max(int(1800 / history.step_seconds + 0.5), 2), 360)
-        history.bin_origin = value
-        history.bins[0] = np.nan
-    number = (history.steps - 1 + history.clock_shift) // history.bin_width
-    if number > history.bin_number:
-        for skipped in range(max(history.bin_number + 1, number - BINS), number):
-            history.bins[skipped % BINS] = np.nan
-        history.bin_number, history.bin_count = number, 0
-    history.bin_count += 1
-    place = history.bin_number % BINS
-    before = history.bins[place] if history.bin_count > 1 else 0.0
-    history.bins[place] = before + (value - history.bin_origin - before) / history.bin_count
-
-
-def recent_values(history: Record) -> Array:
-    """The ring of readings, oldest first."""
-    steps = int(history["steps"])
-    return history["recent"][np.arange(max(steps - RECENT, 0), steps) % RECENT]
-
-
-def finished_bins(history: Record) -> Array:
-    """Differences from `bin_origin` of the bins before the one being filled, oldest first."""
-    number = int(history["bin_number"])
-    return history["bins"][np.arange(max(number - BINS + 1, 0), number) % BINS]
+    whole = int(now.lag)
+    share = np.float32(now.lag - whole)
+    earlier, later = history[now.end - 2 - whole :], history[now.end - 1 - whole :]
+    for h in range(min(len(path), whole + 1)):
+        path[h] = now.anchor + now.unit * (later[h] + share * (earlier[h] - later[h]))
+    for h in range(whole + 1, len(path)):
+        path[h] = path[h - whole] + share * (path[h - whole - 1] - path[h - whole])

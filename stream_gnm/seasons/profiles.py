@@ -2,6 +2,10 @@
 
 A season has a fine table, with up to one node a step, and a coarse one that averages noise away.
 The outlook uses the coarse shape and the fine detail each as far as it has predicted well.
+
+Each table is an additive seasonal index under exponential smoothing, one for each season as in
+Taylor (2003), "Short-term electricity demand forecasting using double seasonal exponential
+smoothing", Journal of the Operational Research Society 54.
 """
 
 import numpy as np
@@ -9,7 +13,7 @@ import numpy as np
 from stream_gnm.core.limits import MAX_SEASONS
 from stream_gnm.core.rows import SEASONAL, SWING
 from stream_gnm.core.types import Array, Record
-from stream_gnm.jit import helper
+from stream_gnm.jit import helper, lean_kernel
 from stream_gnm.jit.maths import clip, fill, inverse, storable
 
 SHAPE, DETAIL = range(2)
@@ -17,6 +21,15 @@ FINE_NODES = 672  # a week of quarter hours
 COARSE_NODES = 84
 SWING_NODES = 24
 FINE_RATE, COARSE_RATE = 0.14, 0.07  # a table remembers about 1 / rate cycles
+LEVEL_CYCLES, LEAST_LEVEL_STEPS = 0.7, 4.0  # what the level remembers
+RECORD_CYCLES, LEAST_RECORD_STEPS = 4, 256.0  # and the record of how well the tables predicted
+LEAST_MISS_STEPS = 64.0
+NEW_PROFILE_CREDIT = 0.1  # a new profile is trusted until it has a record
+LARGEST_ERROR = 2.5  # typical misses, besides the profile's own size
+LEAST_SWING, LARGEST_SWING_RISE = 0.1, 4
+EFFECT_AS_MISS = 0.1  # keeps the record finite for a season that never misses
+PHASE_GRAIN = 2**20  # parts of a step; rounding to it keeps a whole period on its nodes for ever
+_NUDGE = 1e-9  # of a node, against rounding at its edge
 
 
 def _table(nodes: int) -> np.dtype:
@@ -62,9 +75,22 @@ def count(seasons: Array) -> int:
 def turn(seasons: Array, steps: int) -> None:
     for s in range(count(seasons)):
         season = seasons[s]
-        # Rounding keeps a whole period on its nodes for ever.
-        place = np.rint((season.phase * season.period + steps) * 2**20) / 2**20
+        place = np.rint((season.phase * season.period + steps) * PHASE_GRAIN) / PHASE_GRAIN
         season.phase = place / season.period - np.floor(place / season.period)
+
+
+@helper
+def shift(seasons: Array, size: float) -> None:
+    for s in range(len(seasons)):
+        seasons[s].level += size
+
+
+@helper
+def rescale(seasons: Array, factor: float) -> None:
+    for s in range(count(seasons)):
+        for nodes in (seasons[s].fine.nodes[:], seasons[s].coarse.nodes[:]):
+            for i in range(len(nodes)):
+                nodes[i] = storable(nodes[i] * factor)
 
 
 @helper
@@ -84,7 +110,7 @@ def _add_path(nodes: Array, size: int, season: Record, factor: float, path: Arra
 
 @helper
 def _trust(season: Record, part: int) -> float:
-    credit = 0.1 / season.cycles**2  # a new profile is trusted until it has a record
+    credit = NEW_PROFILE_CREDIT / season.cycles**2
     return min(max((season.agreement[part] + credit) / (season.energy[part] + credit), 0.0), 1.0)
 
 
@@ -106,16 +132,24 @@ def look_ahead(seasons: Array, main: int, unit: float, outlook: Array) -> None:
             _add_path(season.swing.nodes[:], season.swing.size, season, 1.0, outlook[SWING])
 
 
+@lean_kernel
+def rewind(seasons: Array, unit: float, steps: int, outlook: Array) -> float:
+    """Turn the seasons back, and return their effect on the first step that is to come again."""
+    turn(seasons, -steps)
+    look_ahead(seasons, 0, unit, outlook)
+    return outlook[SEASONAL, 1]
+
+
 @helper
 def _teach(table: Record, season: Record, error: float) -> None:
     place, pace = season.phase * table.size, table.size / season.period
-    left = min(int(place + 1e-9), table.size - 1)
+    left = min(int(place + _NUDGE), table.size - 1)
     if left != table.segment:  # a gap passed over the nodes that were waiting
         table.lesson[0] = table.lesson[1] = 0.0
     table.lesson[0] += error * pace * (left + 1 - place)
     table.lesson[1] += error * pace * (place - left)
     table.segment = left
-    if place + pace + 1e-9 >= left + 1:
+    if place + pace + _NUDGE >= left + 1:
         table.nodes[left] = storable(table.nodes[left] + table.lesson[0])
         table.nodes[table.size] = table.nodes[0]
         table.lesson[0], table.lesson[1] = table.lesson[1], 0.0
@@ -123,33 +157,40 @@ def _teach(table: Record, season: Record, error: float) -> None:
 
 
 @helper
+def _keep_record(season: Record, error: float) -> None:
+    """Follow the regression of what came on the shape and on the detail, which is their trust."""
+    shape, detail = season.effects[SHAPE], season.effects[DETAIL]
+    fading = 1 / max(RECORD_CYCLES * season.period, LEAST_RECORD_STEPS)
+    weight = inverse(season.miss + abs(shape + detail) * EFFECT_AS_MISS) ** 2
+    for part, effect in enumerate((shape, detail)):
+        agreement = weight * effect * (effect + error)
+        season.agreement[part] += fading * (agreement - season.agreement[part])
+        season.energy[part] += fading * (weight * effect * effect - season.energy[part])
+
+
+@helper
+def _learn_season(season: Record, error: float, unit: float, expected_swing: float) -> None:
+    shape, detail = season.effects[SHAPE], season.effects[DETAIL]
+    swing = max(expected_swing, LEAST_SWING)
+    limit = LARGEST_ERROR * season.miss * swing + abs(shape + detail)
+    clipped = clip(error, limit) if season.miss > 0 else error
+    season.level += error / max(season.period * LEVEL_CYCLES, LEAST_LEVEL_STEPS)
+    season.cycles += 1 / season.period
+    rate, coarse_rate = max(1 / season.cycles, FINE_RATE), max(1 / season.cycles, COARSE_RATE)
+    _teach(season.fine, season, rate * clipped / unit)
+    _teach(season.coarse, season, coarse_rate * clip(error + detail, limit + abs(detail)) / unit)
+    actual_swing = min(abs(error) * inverse(season.miss), LARGEST_SWING_RISE * swing + 1)
+    _teach(season.swing, season, rate * (actual_swing - expected_swing))
+    _keep_record(season, clipped)
+    miss = min(abs(error), 2 * abs(clipped))
+    season.miss += (miss - season.miss) / max(season.period, LEAST_MISS_STEPS)
+
+
+@helper
 def learn(seasons: Array, value: float, unit: float, outlook: Array) -> None:
-    """Move every profile towards a reading, given the outlook that was made before it."""
-    active = count(seasons)
-    adjusted = value
+    """Move every profile towards a value, given the outlook that was made before it."""
+    active, adjusted = count(seasons), value
     for s in range(active):
         adjusted -= seasons[s].effects[SHAPE] + seasons[s].effects[DETAIL]
     for s in range(active):
-        season = seasons[s]
-        shape, detail = season.effects[SHAPE], season.effects[DETAIL]
-        error = adjusted - season.level
-        swing = max(outlook[SWING, 0], 0.1)
-        limit = 2.5 * season.miss * swing + abs(shape + detail)
-        tamed = clip(error, limit) if season.miss > 0 else error
-        season.level += error / max(season.period * 0.7, 4.0)
-        season.cycles += 1 / season.period
-        rate, coarse_rate = max(1 / season.cycles, FINE_RATE), max(1 / season.cycles, COARSE_RATE)
-        _teach(season.fine, season, rate * tamed / unit)
-        _teach(
-            season.coarse, season, coarse_rate * clip(error + detail, limit + abs(detail)) / unit
-        )
-        unrest = min(abs(error) * inverse(season.miss), 4 * swing + 1)
-        _teach(season.swing, season, rate * (unrest - outlook[SWING, 0]))
-
-        fading = 1 / max(4 * season.period, 256.0)
-        weight = inverse(season.miss + abs(shape + detail) * 0.1) ** 2
-        for part, effect in enumerate((shape, detail)):
-            agreement = weight * effect * (effect + tamed)
-            season.agreement[part] += fading * (agreement - season.agreement[part])
-            season.energy[part] += fading * (weight * effect * effect - season.energy[part])
-        season.miss += (min(abs(error), 2 * abs(tamed)) - season.miss) / max(season.period, 64.0)
+        _learn_season(seasons[s], adjusted - seasons[s].level, unit, outlook[SWING, 0])

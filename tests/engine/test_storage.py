@@ -91,8 +91,7 @@ def test_records_open_by_field_name():
         [((1, 2), 3, 4)], [("in", [("a", "i1"), ("b", "i4")]), ("gone", "i8"), ("c", "f4")]
     )
     new = np.zeros(1, [("c", "f8"), ("added", "i2"), ("in", [("b", "i8"), ("a", "i8")])])
-    stored = storage.unpack_series(storage.pack_series({}, {"grid": old}, "", []))
-    copy_by_name(new, stored.durable["grid"])
+    copy_by_name(new, old)
     assert new.tolist() == [(4.0, 0, (2, 1))]
 
 

@@ -1,4 +1,4 @@
-"""How hard each time of a season has been to forecast: its errors over the usual error."""
+"""The errors at each time of a season, over the usual error."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ TABLE = np.dtype(
         ("period", np.float64),
         ("phase", np.float64),  # in steps
         ("steps", np.int64),
-        ("excess", np.float32, (BINS,)),  # hardness less 1
+        ("excess", np.float32, (BINS,)),  # the ratio less 1
     ]
 )
 
@@ -49,7 +49,7 @@ def at(table: Record, ahead: int) -> float:
 
 @helper
 def look_ahead(table: Record, path: Array) -> None:
-    """Fill a path with the hardness of each coming step."""
+    """Fill a path with the ratio at each coming step."""
     if table.period == 0:
         fill(path, 1.0)
         return

@@ -1,0 +1,133 @@
+"""Runs stages over samples, a block of rows at a time."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import fields
+from itertools import pairwise
+
+import numpy as np
+
+from stream_gnm.core.rows import UNPUBLISHED
+from stream_gnm.core.setup import Setup
+from stream_gnm.core.stage import BLOCK_ROWS, Arrays, Stage
+from stream_gnm.core.types import Array, Forecasts
+from stream_gnm.jit import lean_kernel
+from stream_gnm.prepare.preparation import Preparation
+
+State = Mapping[Hashable, Array]
+
+# Samples are put series by series, which is kinder to the processor's cache, when there are so
+# many and the first series comes back so often.
+_WORTH_SORTING, _RETURNS = 256, 3
+
+
+@lean_kernel
+def _survey(samples: Array, first: int, targets: Array) -> tuple[bool, bool]:
+    """Give each step its place in the result. Says whether to sort, and whether any restarts."""
+    steps, returns, restarts = 0, 0, False
+    for t in range(len(samples)):
+        sample = samples[t]
+        targets[t] = first + steps if sample.advance > 0 else UNPUBLISHED
+        steps += sample.advance > 0
+        returns += t > 0 and sample.row == samples[0].row != samples[t - 1].row
+        restarts |= sample.restart
+    return returns >= _RETURNS and steps >= _WORTH_SORTING, restarts
+
+
+@lean_kernel
+def _publish(targets: Array, rows: int, figures: tuple, results: tuple) -> None:
+    """Copy a block's rows of each figure to their places in its result. All are flat."""
+    for number in range(len(figures)):
+        width = len(figures[number]) // BLOCK_ROWS
+        for i in range(rows):
+            if targets[i] != UNPUBLISHED:
+                source, target = figures[number][i * width :], results[number][targets[i] * width :]
+                for j in range(width):
+                    target[j] = source[j]
+
+
+class Pipeline:
+    """The state of every series is the caller's, shaped as `layout` says."""
+
+    def __init__(self, setup: Setup, stages: Sequence[Stage]) -> None:
+        self.setup, self.preparation = setup, Preparation(setup)
+        self.stages = [*self.preparation.stages, *stages]
+        self.layouts = {stage.name: stage.layout(setup) for stage in self.stages}
+        self.layout: dict[Hashable, np.dtype] = {
+            (stage, name): dtype
+            for stage, layout in self.layouts.items()
+            for name, dtype in layout.items()
+        }
+        self.work = dict(self.preparation.outputs)
+        for stage in stages:
+            self.work |= stage.outputs(setup)
+        self.figures = {f.name: self.work[f.name] for f in fields(Forecasts) if f.name in self.work}
+        self._flat_figures = tuple(figure.reshape(-1) for figure in self.figures.values())
+        self._adjusters = [s.adjust for s in stages if type(s).adjust is not Stage.adjust]
+        self._steps = [stage.step for stage in stages]
+        self._state: State = {}
+
+    def bind(self, state: State) -> None:
+        """Point the stages at the state. A caller that moves its arrays passes a new mapping."""
+        if state is self._state:
+            return
+        self._state = state
+        for stage in self.stages:
+            stage.state = {name: state[stage.name, name] for name in self.layouts[stage.name]}
+            stage.bind(self.setup, self.work)
+        self.preparation.bind()
+
+    def advance(self, state: State, samples: Array, results: Arrays, first: int = 0) -> None:
+        """Learn from samples, which are used up.
+
+        Each that takes a step fills a row of `results`, from `first` on. Those are shaped as
+        `figures` are, in the same order, and must have room.
+        """
+        self.bind(state)
+        targets = np.empty(len(samples), np.int64)
+        is_worth_sorting, has_restarts = _survey(samples, first, targets)
+        if is_worth_sorting:
+            order = np.argsort(samples["row"], kind="stable")
+            samples, targets = samples[order], targets[order]
+        flat_results = tuple([result.ravel() for result in results.values()])
+        if not has_restarts:
+            self.run(samples, targets, flat_results)
+            return
+        for start, stop in pairwise([0, *np.flatnonzero(samples["restart"]), len(samples)]):
+            if start < stop and samples[start]["restart"]:
+                self.reset(int(samples[start]["row"]))
+            self.run(samples[start:stop], targets[start:stop], flat_results)
+
+    def run(self, samples: Array, targets: Array, flat_results: tuple[Array, ...] = ()) -> None:
+        """`advance` for bound state and no restarts. `work` is left holding the last block."""
+        for adjust in self._adjusters:
+            adjust(samples)
+        taken, preparation = 0, self.preparation
+        while taken < len(samples):
+            taken, block, is_review_due = preparation.fill(samples, targets, taken)
+            if not len(block.rows):
+                continue
+            for step in self._steps:
+                step(block)
+            if flat_results:
+                _publish(self.work["targets"], len(block.rows), self._flat_figures, flat_results)
+            for series in preparation.due(block) if is_review_due else ():
+                if preparation.review(series):
+                    self._restart_models(series)
+
+    def replay(self, samples: Array) -> None:
+        """Show the stages steps of one series' history, which need no adjusting and no review."""
+        taken, targets = 0, np.full(len(samples), UNPUBLISHED)
+        while taken < len(samples):
+            taken, block, _ = self.preparation.fill(samples, targets, taken)
+            for step in self._steps:
+                step(block)
+            self.preparation.postpone_reviews(int(samples[0]["row"]))
+
+    def reset(self, series: int) -> None:
+        for stage in self.stages:
+            stage.reset(series)
+
+    def _restart_models(self, series: int) -> None:
+        for stage in self.stages:
+            if stage.is_model:
+                stage.reset(series)
