@@ -43,11 +43,19 @@ def load_messages(
         return None
     first = list(islice(filter(bytes.strip, messages), _TRIED))
     own = _format_settings(settings)
+    fault = "give schema_registry in --config"
     for likely in _likely_formats(first, own):
         chosen = own.model_copy(update={"format": likely})
         trial = Decoder(chosen.model_copy(update={"include": (), "exclude": ()})).decode(first)
         if len(trial.readings) and 2 * len(trial.rejected) <= len(first):
             return _decode_all(scratch, chain(first, messages), Decoder(chosen), name)
+        fault = trial.rejected[0].detail if trial.rejected else fault
+    if (
+        len(first) > 1
+        and all(message.startswith(b"\0") for message in first)
+        and not settings.encoding
+    ):
+        raise UserError(f"it holds messages that name a schema, and they cannot be read: {fault}")
     return None
 
 

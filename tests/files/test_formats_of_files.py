@@ -162,7 +162,7 @@ REFUSED = {
     "no column of numbers": lambda: table(["time", "note"], [[t, "fine"] for t in hours(9)]),
     "more fields than the header": lambda: CLEAN.replace(".", ","),
     "not closed": lambda: CLEAN.replace(LINES[70], '"' + LINES[70]),
-    "quote is not closed": lambda: 'series,timestamp,value\n"fan","2024-03-10T00:00:00Z"x',
+    "quote is not closed": lambda: 'series,timestamp\n"fan","2024-03-10T00:00:00Z"\uff15\xb2',
     "cut short": lambda: gzip.compress(CLEAN.encode())[:-20],
     "line is longer": lambda: gzip.compress(b"1" * 3 * limits.MAX_LINE),
     "columns, the limit": lambda: "time" + ",1" * 20_000,

@@ -10,11 +10,13 @@ from google.protobuf.json_format import Parse
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from stream_gnm.cli.config import Settings
+from stream_gnm.core.errors import UserError
 from stream_gnm.files import read_readings
 from stream_gnm.formats import Decoder
 from stream_gnm.kafka.replay import replay
 from stream_gnm.kafka.warm import warm
 from tests.files.samples import write
+from tests.formats.producers import avro, mock_registry
 from tests.kafka.feeds import START, one_engine
 from tests.kafka.rig import Rig
 
@@ -137,6 +139,17 @@ def test_a_file_of_messages_is_read_under_the_feeds_settings(tmp_path):
     settings = Settings(include="cpu", timestamp_unit="ms")
     (found,) = read_readings(write(tmp_path, "\n".join(lines)), settings)
     assert (found.series, found.micros.tolist()) == (['cpu{host="a"}'], [10**6])
+
+
+def test_a_file_of_avro_messages(tmp_path):
+    saved = [avro('net_sent{zone="b", host="a"}', t, v) for t, v in READINGS]
+    path = write(tmp_path, b"".join(len(one).to_bytes(4) + one for one in saved))
+    with pytest.raises(UserError, match="give schema_registry"):
+        list(read_readings(path, Settings()))
+    with mock_registry() as registry:
+        (found,) = read_readings(path, Settings(format="avro", schema_registry=registry.url))
+    assert (found.series, found.info[NAME].labels) == ([NAME] * 60, LABELS)
+    assert found.values.tolist() == [value for _, value in READINGS]
 
 
 def framed(message):
