@@ -11,8 +11,18 @@ from kafka.record import MemoryRecords
 
 from stream_gnm.kafka.port import connect
 from stream_gnm.kafka.protocols import BrokerError, Partition, patiently
-from stream_gnm.kafka.settings import KafkaSettings
-from tests.kafka.feeds import eventually, stream
+from stream_gnm.kafka.settings import KafkaSettings, WorkerSettings
+from stream_gnm.kafka.topics import internal_topic
+from stream_gnm.kafka.worker import Worker
+from tests.kafka.feeds import (
+    CHEAP,
+    eventually,
+    one_engine,
+    published,
+    send,
+    sensor_messages,
+    stream,
+)
 
 KINDS = ("data", "marker")  # by whether it is a control batch
 EAGER = {
@@ -136,6 +146,62 @@ def test_a_large_batch_is_read_after_the_cleaner_has_packed_it_anew(cluster, nam
             return b"old" not in values and values
 
         assert large in eventually(cleaned, pause=0.1)
+
+
+def test_a_group_restores_after_a_kill_and_compaction(cleaning, cluster, client, name):
+    own = {"input": [f"{name}-in"], "output": f"{name}-out", "group": name, "partitions": 1}
+    settings = WorkerSettings(**CHEAP, **own, bootstrap=cleaning.address, kafka_client=client)
+    state, feed = internal_topic(name, "state"), list(sensor_messages(3, 20))
+    new_topic(cluster, internal_topic(name, "routed"), {})
+    new_topic(cluster, state, EAGER)
+
+    def run(messages):
+        send(cluster, f"{name}-in", messages, partitions=1)
+        with closing(Worker(settings)) as worker:
+            worker.start()
+            eventually(lambda: worker.step() or worker.status.total.forecasts == len(messages))
+
+    run(feed[:30])
+    key, checkpoint = next((r.key, r.value) for r in reversed(list(stream(cluster, state))))
+    with closing(cluster.producer(name)) as killed:
+        transact(killed, state, key, b"half done", "flush")
+        cluster.producer(name).close()
+    with closing(cluster.producer(f"{name}-next")) as other:
+        eventually(
+            lambda: (
+                transact(other, state, key, checkpoint) or "marker" in empty_kinds(cleaning, state)
+            ),
+            pause=0.1,
+        )
+    run(feed[30:])
+    expected = one_engine(settings, feed)
+    eventually(lambda: published(cluster, f"{name}-out") == expected)
+
+
+def test_a_worker_leaves_a_deleted_input_deleted_and_reads_its_successor(
+    cleaning, cluster, client, name
+):
+    own = {
+        "input": [topic := f"{name}-in"],
+        "output": f"{name}-out",
+        "group": name,
+        "partitions": 1,
+    }
+    settings = WorkerSettings(**CHEAP, **own, bootstrap=cleaning.address, kafka_client=client)
+    feed = list(sensor_messages(3, 10))
+    send(cluster, topic, feed[:21], partitions=1)
+    with (
+        closing(Worker(settings)) as worker,
+        KafkaAdminClient(bootstrap_servers=cleaning.address) as owner,
+    ):
+        worker.start()
+        eventually(lambda: worker.step() or worker.status.total.forecasts == 21)
+        owner.delete_topics([topic])
+        deadline = time.monotonic() + 3
+        eventually(lambda: worker.step() or time.monotonic() > deadline)
+        assert topic not in owner.list_topics()
+        send(cluster, topic, feed[21:], partitions=1)
+        eventually(lambda: worker.step() or worker.status.total.forecasts == len(feed))
 
 
 @pytest.mark.parametrize("role", ["admin", "reader", "member", "producer"])
