@@ -168,8 +168,8 @@ class Shard:
         names, arrivals, info = batch.readings.series, batch.arrivals, batch.readings.info
         heard, watermarks = arrivals["heard"].tolist(), arrivals["watermark"].tolist()
         first = dict(zip(reversed(names), reversed(range(len(names))), strict=True))
-        last = dict(zip(names, heard, strict=True))
-        for name, count in Counter(names).items():
+        latest = {names[row]: heard[row] for row in arrivals["heard"].argsort().tolist()}
+        for name, count in (counts := Counter(names)).items():
             entry = self.ledger[name]
             if not entry.readings:
                 self.engine.admit(name, info.get(name), force=True)
@@ -178,11 +178,11 @@ class Shard:
             elif (pause := watermarks[first[name]] - entry.heard) > entry.longest_pause:
                 entry.longest_pause = pause
             entry.readings += count
-            entry.heard = last[name]
-        self._unchecked.update(last)
-        self.changed |= dict.fromkeys(last)
+            entry.heard = max(entry.heard, latest[name])
+        self._unchecked.update(counts)
+        self.changed |= dict.fromkeys(counts)
         if self.unseen:
-            self.unseen.difference_update(last)
+            self.unseen.difference_update(counts)
 
     def _publish(self, forecasts: Forecasts, produced: int, outbox: Outbox | None) -> None:
         rows = self._publisher.thin(forecasts, self.ledger)
