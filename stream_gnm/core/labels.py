@@ -1,14 +1,13 @@
 """Labels in a series' name: `metric{a="b",c="d"}`, as in PromQL.
 
-A name can be read back into its metric and labels, so a series has them however it arrives.
+A name can be read back into its metric and labels, so a series has them however it arrives. The
+name itself stays as it was written: readers, partitions and stored models all go by its text.
 """
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 
-from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.core.types import Readings, SeriesInfo
 
 METRIC_LABEL = "__name__"
@@ -16,7 +15,6 @@ TYPE_LABEL = "__type__"  # among the labels that only describe a series: one of 
 TYPES = {"counter": (True, False), "gauge": (False, False), "rate": (False, True)}
 
 _NO_INFO = SeriesInfo()
-_REMEMBERED = 2**15  # names
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _ESCAPED = re.compile(r'\\([\\"n])')
 _PLAIN_KEY = re.compile(r"[\w.:/-]++")
@@ -60,9 +58,9 @@ def split_name(name: str) -> tuple[str, dict[str, str]]:
 
 
 def canonical_name(name: str) -> str:
-    """The one spelling of a name: its labels sorted, without spaces or empty ones."""
-    has_labels = isinstance(name, str) and "{" in name and len(name) <= MAX_NAME_LENGTH
-    return _respelled(name) if has_labels else name
+    """A name as a format with tags would write it: labels sorted, without spaces or empty ones."""
+    metric, labels = split_name(name)
+    return metric + label_text(labels)
 
 
 def described(name: str, info: SeriesInfo | None = None) -> SeriesInfo:
@@ -74,43 +72,20 @@ def described(name: str, info: SeriesInfo | None = None) -> SeriesInfo:
     return replace(info, labels={**info.labels, **labels}, metric=metric) if labels else info
 
 
-class Directory:
-    """Leads any spelling of a name to its series, and lets a source say what a file could not."""
+class Descriptions:
+    """Lets a source say of a series what a file or a bare name could not. Its first word stands."""
 
-    def __init__(self, names: Container[str]) -> None:
-        self._names = names  # of the series that exist, which the caller keeps up to date
-        self._kept: dict[str, str] = {}  # by canonical name, those stored under another spelling
+    def __init__(self) -> None:
         self._known_by_name_alone: set[str] = set()
 
     def enter(self, name: str, info: SeriesInfo | None, is_stored: bool = False) -> SeriesInfo:
         """Note a new or restored series, and give all that is known of it."""
-        if (canonical := canonical_name(name)) != name:
-            self._kept.setdefault(canonical, name)
         if info is None or (is_stored and described(name, info) == described(name)):
             self._known_by_name_alone.add(name)
         return described(name, None if info == _NO_INFO else info)
 
     def leave(self, name: str) -> None:
-        """Note that a series is gone."""
         self._known_by_name_alone.discard(name)
-        if self._kept.get(canonical := canonical_name(name)) == name:
-            del self._kept[canonical]
-
-    def name_for(self, name: str) -> str:
-        """The name of the series that this one spells, or the name that a new series would get."""
-        if name in self._names:
-            return name
-        canonical = canonical_name(name)
-        return canonical if canonical in self._names else self._kept.get(canonical, canonical)
-
-    def respell(self, readings: Readings) -> Readings:
-        """The readings under their series' own names."""
-        names = {old: new for old in set(readings.series) if (new := self.name_for(old)) != old}
-        if not names:
-            return readings
-        series = [names.get(name, name) for name in readings.series]
-        info = {names.get(name, name): one for name, one in readings.info.items()}
-        return replace(readings, series=series, info=info)
 
     def first_words(self, readings: Readings) -> dict[str, SeriesInfo]:
         """What the readings' source says of series that were known by their names alone."""
@@ -119,12 +94,6 @@ class Directory:
         names = self._known_by_name_alone.intersection(readings.info)
         self._known_by_name_alone -= names
         return {name: described(name, readings.info[name]) for name in names}
-
-
-@lru_cache(_REMEMBERED)
-def _respelled(name: str) -> str:
-    metric, labels = split_name(name)
-    return metric + label_text(labels)
 
 
 def _quoted(text: str) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_gnm.alerts.watch import Watch
 from stream_gnm.core.errors import UserError
-from stream_gnm.core.labels import Directory
+from stream_gnm.core.labels import Descriptions
 from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.core.records import copy_by_name
 from stream_gnm.core.table import NO_INFO, SeriesTable
@@ -39,6 +39,7 @@ logger = logging.getLogger(__name__)
 CHUNK_READINGS = 32_768  # taken at a time, which bounds a call's working memory
 _MANY_NEW_SERIES = 4096  # in one chunk
 _STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance", "calendar")
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class Engine:
@@ -74,7 +75,7 @@ class Engine:
         own: dict[Any, np.dtype] = {"grid": GRID, "episodes": Watch.layout(settings.alerts)}
         self.table = SeriesTable(own | self.ensemble.layout)
         self._checkpoints = Checkpoints(self.table, self.ensemble)
-        self._directory = Directory(self.table.rows)
+        self._descriptions = Descriptions()
         self._timekeeper = Timekeeper(settings, self.set_aside)
         self._watch = Watch(
             settings.alerts, settings.horizon, settings.rmse_window, self.table, data_clock
@@ -84,7 +85,7 @@ class Engine:
         return len(self.table.rows)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self._directory.name_for(name) in self.table.rows
+        return name in self.table.rows
 
     def names(self) -> list[str]:
         return list(self.table.rows)
@@ -122,9 +123,8 @@ class Engine:
     def _find_rows(self, readings: Readings, admit_new: bool, coming: Iterable[str]) -> np.ndarray:
         rows = self.table.find(readings.series)
         if len(rows) and rows.min() < 0:
-            readings = self._directory.respell(readings)
             rows = self._admit_from(readings, admit_new, coming)
-        for name, info in self._directory.first_words(readings).items():
+        for name, info in self._descriptions.first_words(readings).items():
             self._describe(name, info)
         return rows
 
@@ -187,7 +187,7 @@ class Engine:
             if not _is_valid(name) or (len(self) >= self.settings.max_series and not force):
                 return False
             self.table.add(str(name), NO_INFO)
-            self._describe(name, self._directory.enter(name, info))
+            self._describe(name, self._descriptions.enter(name, info))
         return True
 
     def _describe(self, name: str, info: SeriesInfo) -> None:
@@ -221,14 +221,24 @@ class Engine:
     def drop(self, names: Iterable[str]) -> list[Alert]:
         """Forget series, and resolve whatever alerts of theirs are firing."""
         resolved = []
-        for name in map(self._directory.name_for, [names] if isinstance(names, str) else [*names]):
+        for name in [names] if isinstance(names, str) else list(names):
             if (row := self.table.rows.get(name)) is not None:
                 resolved += self._watch.forget(row)
                 self.ensemble.bind(self.table.state)
                 self.ensemble.reset(row)
                 self.table.remove(name)
-                self._directory.leave(name)
+                self._descriptions.leave(name)
         return resolved
+
+    def evict(self, now: Any) -> list[Alert]:
+        """Drop the series whose newest reading is older at `now` than their `evict_after`."""
+        micros = int(frames.as_readings("", [now], [0]).micros[0])
+        latest, rows = self.table.state["grid"]["latest"].tolist(), self.table.rows.items()
+        return self.drop(
+            name
+            for name, row in rows
+            if (limit := self.evict_after(name)) and micros - latest[row] > limit / _MICROSECOND
+        )
 
     def rhythm_seconds(self, name: str) -> tuple[float, float]:
         """A series' step and its longest season, each 0 if it has none."""
@@ -265,7 +275,6 @@ class Engine:
 
     def export(self, name: str) -> bytes:
         """All that is known of one series, for `restore`."""
-        name = self._directory.name_for(name)
         table, row = self.table, self.table.rows[name]
         info = table.info[row]
         source = {field.name: getattr(info, field.name) for field in fields(info)}
@@ -278,9 +287,9 @@ class Engine:
         self._adopt(name, self._checkpoints.unpack(blob))
 
     def _adopt(self, name: str, stored: storage.StoredSeries) -> None:
-        self.drop(self.table.rows.keys() & {name})  # and no other spelling of it
+        self.drop([name])
         table, info = self.table, SeriesInfo(**stored.facts["info"])
-        info = self._directory.enter(name, info, is_stored=True)
+        info = self._descriptions.enter(name, info, is_stored=True)
         row = table.add(name, info)
         copy_by_name(table.state["grid"][row, ...], stored.arrays["grid"])
         self._timekeeper.configure(table.state["grid"][row], name, info)

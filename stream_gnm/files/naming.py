@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from stream_gnm.core.labels import canonical_name, described, label_text
+from stream_gnm.core.labels import described, label_text
 from stream_gnm.core.types import SeriesInfo
 from stream_gnm.files.columns import Column
 from stream_gnm.files.keys import metric_columns
@@ -38,5 +38,5 @@ class Namer:
         labels = {label: texts[place] for label, place in self._labels.items() if texts[place]}
         if "{" not in metric:
             return metric + label_text(labels), SeriesInfo(labels, metric) if labels else None
-        info = described(name := canonical_name(metric + label_text(labels)))
+        info = described(name := metric + label_text(labels))
         return name, info if info.labels else SeriesInfo(labels, metric) if labels else None

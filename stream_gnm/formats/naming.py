@@ -1,11 +1,11 @@
 """How a metric and its labels become a series' name: `metric{a="b",c="d"}`, as in PromQL."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 
-from stream_gnm.core.labels import TYPE_LABEL, TYPES, label_text, split_name
+from stream_gnm.core.labels import TYPE_LABEL, TYPES, described, label_text
 from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.core.types import SeriesInfo
 from stream_gnm.formats.contract import Series, Unreadable, quote
@@ -58,18 +58,18 @@ def series_of(
     if sum(map(len, parts)) + len(parts) - 1 + len(tags.text) > MAX_NAME_LENGTH:
         raise _too_long(parts[0])
     metric = "_".join(parts)
-    if "{" in metric or metric[-1].isspace():  # the name may be written with labels of its own
-        bare, written = split_name(metric + tags.text)
-        if bare != metric + tags.text:
-            metric, tags = bare, labels_of(tuple(written.items()))
     if tags is NO_LABELS and labels is NO_LABELS and counter is None:
-        return Series(metric, None)
+        info = described(metric)  # the name may be written with labels of its own
+        return Series(metric, info if info.metric else None)
     by_key = labels.by_key | tags.by_key if labels.by_key else tags.by_key
     if labels.by_key.get(TYPE_LABEL) in TYPES:
         counter, is_rate = TYPES[labels.by_key[TYPE_LABEL]]
         del by_key[TYPE_LABEL]
+    name = metric + tags.text
     info = SeriesInfo(by_key, metric if tags.text else None, counter, is_rate)
-    return Series(metric + tags.text, info)
+    if "{" in metric and (whole := described(name, replace(info, metric=None))).metric:
+        info = whole
+    return Series(name, info)
 
 
 def as_label(value: object) -> str:

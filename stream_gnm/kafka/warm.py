@@ -2,14 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.labels import canonical_name
 from stream_gnm.core.types import Readings, SeriesInfo
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Decoder
+from stream_gnm.kafka.decoding import decode_records
 from stream_gnm.kafka.parcels import partition_of
 from stream_gnm.kafka.protocols import BrokerError, Cluster, partitions_of, patiently
 from stream_gnm.kafka.reporter import warn_of_unseen
@@ -31,19 +34,23 @@ def warm(cluster: Cluster, settings: WorkerSettings, history: Iterable[Readings]
 
     feed = patiently(lambda: _recent_series(cluster, settings))
     engine, counts = Engine.from_settings(settings), Counter[str]()
-    for readings in history:
+    name_in_feed = _namer(feed, settings)
+    for part in history:
+        names = {name: name_in_feed(name) for name in set(part.series)}
         # A table cannot say that a series is a counter, nor hold labels outside its name.
-        said = {name: info for name in set(readings.series) if (info := feed.get(name))}
-        engine.ingest(replace(readings, info={**readings.info, **said}))
+        said = {new: feed.get(new) or part.info.get(old) for old, new in names.items()}
+        info = {name: one for name, one in said.items() if one}
+        readings = replace(part, series=[names[name] for name in part.series], info=info)
+        engine.ingest(readings)
         counts.update(readings.series)
     engine.seal()
     if engine.set_aside:
         log.info("Readings set aside: %s", dict(engine.set_aside))
 
-    names = list(engine.names())
+    taught = engine.names()
     producer = patiently(cluster.producer)
     try:
-        for sent, name in enumerate(names, 1):
+        for sent, name in enumerate(taught, 1):
             seed = pack(Seed(name, counts[name], engine.export(name)))
             producer.send(topic, [(b"", seed)], partition_of(name, shape.partitions))
             if sent % _SEEDS_IN_FLIGHT == 0:
@@ -53,9 +60,23 @@ def warm(cluster: Cluster, settings: WorkerSettings, history: Iterable[Readings]
         raise UserError(f"{error}; run warm again") from None
     finally:
         producer.close()
-    log.info("Taught %d series from %d readings", len(names), counts.total())
+    log.info("Taught %d series from %d readings", len(taught), counts.total())
     if feed:
-        warn_of_unseen(set(names) - feed.keys())
+        warn_of_unseen(set(taught) - feed.keys())
+
+
+def _namer(feed: Collection[str], settings: WorkerSettings) -> Callable[[str], str]:
+    """What the feed calls a series, whose labels the history may order or space otherwise."""
+    spellings = {canonical_name(name): name for name in feed}
+    has_tags = settings.format not in ("json", "avro") or bool(settings.json_paths.tags)
+
+    @cache
+    def name_in_feed(name: str) -> str:
+        if name in feed:
+            return name
+        return spellings.get(canonical := canonical_name(name), canonical if has_tags else name)
+
+    return name_in_feed
 
 
 def _recent_series(cluster: Cluster, settings: WorkerSettings) -> dict[str, SeriesInfo | None]:
@@ -68,8 +89,7 @@ def _recent_series(cluster: Cluster, settings: WorkerSettings) -> dict[str, Seri
             reader.seek(partition, max(start, ends[partition] - _SAMPLED_RECORDS))
         while any(reader.position(partition) < end for partition, end in ends.items()):
             for records in reader.poll(0.1, 10_000).values():
-                _, stamps, keys, values = zip(*records, strict=True)
-                decoded = decoder.decode(values, keys, [stamp * 1000 for stamp in stamps])
+                decoded = decode_records(decoder, records)
                 for name in set(decoded.readings.series):
                     series[name] = series.get(name) or decoded.readings.info.get(name)
     return series

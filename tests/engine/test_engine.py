@@ -182,3 +182,11 @@ def test_arrays_in_need_no_heavy_library():
         "assert not {'pandas', 'river', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_series_are_evicted_when_asked_and_only_under_evict_after():
+    engine = Engine(cells=["level"], series=[{"match": "pod-*", "evict_after": "1h"}])
+    times = ["2027-01-04T00:00", "2027-01-04T00:30", "2027-01-04T00:00"]
+    engine.update(["pod-1", "pod-2", "host"], np.array(times, "datetime64[s]"), [1, 2, 3])
+    engine.evict(np.datetime64("2027-01-04T01:15"))
+    assert engine.names() == ["pod-2", "host"]

@@ -17,22 +17,16 @@ TIMES = np.datetime64("2027-01-04T00:00") + np.arange(60)
 VALUES = 600.0 * np.arange(60)
 
 
-def test_any_spelling_is_one_series_with_its_labels():
-    engine = Engine(alerts=RULES, **CHEAP)
-    out = engine.update([TYPED, NAME] * 30, TIMES, VALUES)
-    assert engine.names() == [NAME]
+@pytest.mark.parametrize("name", [NAME, TYPED])
+def test_a_name_gives_its_labels_and_stays_as_it_was_written(name):
+    out = Engine(alerts=RULES, **CHEAP).update(name, TIMES, VALUES)
     assert out.info[-1] == SeriesInfo({"host": "a", "zone": "b"}, "cpu")
-    assert [(alert.series, alert.labels["zone"]) for alert in out.alerts] == [(NAME, "b")]
-    assert TYPED in engine
-    assert engine.export(TYPED) == engine.export(NAME)
-    engine.drop(TYPED)
-    assert not len(engine)
+    assert [(alert.series, alert.labels["zone"]) for alert in out.alerts] == [(name, "b")]
 
 
 def saved_without_labels(path, names):
     """As the first release stored them: names as they were written, and no labels."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(labels, "canonical_name", lambda name: name)
         patch.setattr(labels, "described", lambda name, info=None: SeriesInfo())
         engine = Engine(**CHEAP)
         for name in names:
@@ -42,18 +36,12 @@ def saved_without_labels(path, names):
 
 
 @pytest.mark.parametrize("stored", [NAME, TYPED])
-@pytest.mark.parametrize("given", [NAME, TYPED])
-def test_a_stored_series_keeps_its_name_and_regains_its_labels(tmp_path, stored, given):
+def test_a_stored_series_keeps_its_name_and_regains_its_labels(tmp_path, stored):
     engine = Engine.load(saved_without_labels(tmp_path / "old.gnm", [stored]), alerts=RULES)
-    out = engine.update(given, TIMES[50:], VALUES[50:])
+    out = engine.update(stored, TIMES[50:], VALUES[50:])
     assert engine.names() == [stored]
     assert [alert.series for alert in out.alerts] == [stored]
     assert np.array_equal(out.mean, Engine(**CHEAP).update(NAME, TIMES, VALUES).mean[50:])
-
-
-@pytest.mark.parametrize("names", [[NAME, TYPED], [TYPED, NAME]])
-def test_two_spellings_that_were_stored_apart_both_open(tmp_path, names):
-    assert Engine.load(saved_without_labels(tmp_path / "old.gnm", names)).names() == names
 
 
 def test_the_first_word_of_a_source_fills_in_a_name_and_then_stands():

@@ -38,9 +38,11 @@ def as_json(**fields):
     return lambda second, value: json.dumps({"timestamp": second, "value": value} | fields)
 
 
+TYPED = 'net_sent{zone="b", host="a"}'
+
 # The settings of each feed, and how it writes a reading.
 FEEDS = {
-    "json": ({}, as_json(series='net_sent{zone="b", host="a"}')),
+    "json": ({}, as_json(series=NAME)),
     "json with labels": ({}, as_json(series="pump", labels=LABELS)),
     "json with paths": (
         {"json": {"series": "what", "tags": ["where"]}},
@@ -115,6 +117,18 @@ def test_warm_asks_the_feed_what_a_table_cannot_say(tmp_path, feed, name):
     check_warm_then_run(path, feed, is_feed_ahead=True)
 
 
+@pytest.mark.parametrize(("written", "is_feed_ahead"), [(TYPED, False), (NAME, True)])
+def test_a_feed_keeps_its_own_spelling_and_warm_follows_it(tmp_path, written, is_feed_ahead):
+    rig, path = Rig(), write(tmp_path, as_csv(["time", "series", "value"], written))
+    feed = [("key", as_json(series=TYPED)(*reading).encode()) for reading in READINGS[40:]]
+    rig.send(feed[: 10 * is_feed_ahead])
+    warm(rig.cluster, rig.settings(), read_readings(path, Settings()))
+    rig.send(feed[10 * is_feed_ahead :])
+    assert rig.start().series == 1
+    first = rig.parsed(TYPED)[0]
+    assert (first["labels"], first["step_seconds"]) == (LABELS, 60)
+
+
 def test_a_feed_that_starts_later_still_says_what_is_a_counter(tmp_path):
     rig, path = Rig(), write(tmp_path, as_csv(["time", "series", "value"], NAME))
     warm(rig.cluster, rig.settings(), read_readings(path, Settings()))
@@ -142,7 +156,7 @@ def test_a_file_of_messages_is_read_under_the_feeds_settings(tmp_path):
 
 
 def test_a_file_of_avro_messages(tmp_path):
-    saved = [avro('net_sent{zone="b", host="a"}', t, v) for t, v in READINGS]
+    saved = [avro(NAME, t, v) for t, v in READINGS]
     path = write(tmp_path, b"".join(len(one).to_bytes(4) + one for one in saved))
     with pytest.raises(UserError, match="give schema_registry"):
         list(read_readings(path, Settings()))
