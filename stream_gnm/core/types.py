@@ -30,6 +30,7 @@ class Readings:
     micros: np.ndarray  # int64, since 1970 UTC
     values: np.ndarray  # float64; NaN for null
     info: Mapping[str, SeriesInfo] = field(default_factory=dict)  # only series that have any
+    starts: np.ndarray | None = None  # int64: when each running total was zero; 0 if not known
 
     def __len__(self) -> int:
         return len(self.series)

@@ -113,9 +113,11 @@ class Engine:
             # Copies, since another type or layout would have the kernel compiled again.
             micros = np.array(readings.micros[part], np.int64)
             values = np.array(readings.values[part], np.float64)
+            starts = None if readings.starts is None else np.array(readings.starts[part], np.int64)
             chunk = Readings(readings.series[part], micros, values, readings.info)
             rows = self._find_rows(chunk, admit_new, () if start else readings.series)
-            samples, steps = self._timekeeper.place(self.table.state["grid"], rows, micros, values)
+            grids = self.table.state["grid"]
+            samples, steps = self._timekeeper.place(grids, rows, micros, values, starts)
             if start:
                 steps["source"] += start
             yield samples, steps

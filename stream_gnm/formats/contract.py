@@ -60,6 +60,8 @@ Sample = tuple[Series, Any, Any]
 class Format(ABC):
     """Reads one kind of message."""
 
+    gives_starts = False  # whether a sample's time may be a `TotalTime`
+
     def __init__(self, settings: FormatSettings) -> None:
         self.settings = settings
         self.set_aside: Counter[str] = Counter()  # what was passed over without being at fault

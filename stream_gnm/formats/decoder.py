@@ -30,7 +30,7 @@ _GUESS_BYTES = 4096
 
 log = logging.getLogger(__name__)
 
-_Row = tuple[Series, int, float, int]  # with its time, its value and its record
+_Row = tuple[Series, int, float, int, Any]  # with its time, value, record and time as given
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,13 +103,15 @@ class Decoder:
         if self._include or self._exclude:
             total, rows = len(rows), [row for row in rows if self._is_wanted(row[0])]
             self.set_aside += Counter(excluded=total - len(rows))
-        series, times, values, origins = zip(*rows, strict=True) if rows else ((), (), (), ())
+        series, times, values, origins, stamps = zip(*rows, strict=True) if rows else [()] * 5
         readings = Readings(
             [one.name for one in series],
             np.array(times, np.int64),
             np.array(values, np.float64),
             {one.name: one.info for one in reversed(series) if one.info},
         )
+        if self._format.gives_starts:
+            readings.starts = np.array([getattr(one, "start", 0) for one in stamps], np.int64)
         return Decoded(readings, np.array(origins, np.int64), rejected)
 
     def _read(
@@ -153,7 +155,7 @@ class Decoder:
                     number = value if type(value) is float else to_number(value)
                     if number is None:
                         raise Unreadable("bad value", f"{quote(value)} is not a number")
-                    rows.append((series, micros, number, index))
+                    rows.append((series, micros, number, index, stamp))
                 except Unreadable as fault:
                     faults.append(faults[0] if faults else fault)
         except Unreadable as fault:

@@ -8,7 +8,7 @@ from stream_gnm.formats.contract import Sample, Unreadable
 from stream_gnm.formats.json_format import JsonFormat, as_shape
 from stream_gnm.formats.naming import MAX_LABELS, Labels, Pairs, as_label, labels_of, series_of
 from stream_gnm.formats.otlp_json import MetricsData
-from stream_gnm.formats.times import Nanoseconds
+from stream_gnm.formats.times import Nanoseconds, TotalTime
 
 _FIRST_FIELD = b"\n"  # how a protobuf message starts
 _DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")
@@ -21,6 +21,7 @@ _NOT_IDENTIFYING = ("telemetry.", "process.command", "process.runtime.", "os.des
 class Reader(JsonFormat):
     """An export request. The JSON's structs mirror the protobuf's, so one walk serves both."""
 
+    gives_starts = True
     _protobuf: Any = None
 
     @staticmethod
@@ -94,6 +95,9 @@ def _count(
 ) -> Sample:
     """A running total is left to the engine; an increase over an interval becomes a rate here."""
     if getattr(data, "aggregation_temporality", None) not in _DELTA:
+        if stamp:
+            stamp = TotalTime(stamp)
+            stamp.start = point.start_time_unix_nano // 1000
         return series_of(name, tags, field, True), stamp, value
     if not point.start_time_unix_nano:  # the interval is not known
         return series_of(name, tags, field, False), stamp, value

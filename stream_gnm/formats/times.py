@@ -18,6 +18,12 @@ class Nanoseconds(int):
     """A time whose unit the format fixes."""
 
 
+class TotalTime(Nanoseconds):
+    """The time of a running total, with the time in microseconds at which that was zero."""
+
+    start: int
+
+
 def to_micros(stamp: Any, unit: str = "auto", zone: tzinfo = UTC) -> int:
     """Read ISO 8601 or an epoch. `zone` is that of a time which gives no offset.
 
@@ -30,7 +36,7 @@ def to_micros(stamp: Any, unit: str = "auto", zone: tzinfo = UTC) -> int:
             micros = _from_text(stamp[:_LONGEST], unit, zone)
         elif kind is int or kind is float:
             micros = _from_epoch(stamp, unit)
-        elif kind is Nanoseconds:
+        elif kind is Nanoseconds or kind is TotalTime:
             micros = stamp // 1000
         elif kind is datetime:
             micros = _from_datetime(stamp, zone)

@@ -143,19 +143,20 @@ def _is_among(value: float, values: np.ndarray) -> bool:
 def place(
     grids: np.ndarray,
     rows: np.ndarray,
-    micros: np.ndarray,
-    values: np.ndarray,
+    readings: tuple,
     missing: np.ndarray,
     batch_arrays: tuple,
 ) -> None:
     """Turn readings into samples and steps, which the cursor counts. Rows below 0 are skipped."""
     cursors, samples, steps, zone = batch_arrays
     batch = Batch(cursors[0], samples, steps, zone)
+    micros, values, starts = readings
     for source, row in enumerate(rows):
         if row < 0:
             continue
         grid, utc, value = grids[row], micros[source], values[source]
         batch.cursor.row, batch.cursor.source, batch.cursor.heard = row, source, utc
+        batch.cursor.start = starts[source] if source < len(starts) else 0
         if not math.isfinite(value):
             set_aside(batch, Reason.NOT_FINITE)
         elif _is_among(value, missing):

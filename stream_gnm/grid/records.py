@@ -52,6 +52,7 @@ GRID = np.dtype(
         # The newest reading and its slot. Fields of bits have the newest in the lowest.
         ("latest", np.int64),
         ("latest_value", np.float64),
+        ("latest_start", np.int64),  # when its running total was zero; 0 if not known
         ("slot", np.int64),  # counts from 1; 0 before any reading
         ("total", np.float64),
         ("weight", np.float64),
@@ -118,9 +119,10 @@ STEP = np.dtype(
 
 CURSOR = np.dtype(
     [
-        ("row", np.int64),  # these three are of the reading in hand
+        ("row", np.int64),  # these four are of the reading in hand
         ("source", np.int64),
         ("heard", np.int64),
+        ("start", np.int64),
         ("samples", np.int64),  # written so far
         ("steps", np.int64),
         ("set_aside", np.int64, len(Reason)),

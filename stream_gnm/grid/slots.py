@@ -95,11 +95,12 @@ def anchor(grid: Record, zone: np.ndarray, utc: int) -> None:
 
 
 @helper
-def _add_increase(grid: Record, elapsed: int, value: float) -> None:
-    """A counter that fell was reset to zero, so all it now holds is new."""
+def _add_increase(grid: Record, start: int, elapsed: int, value: float) -> None:
+    """A counter that fell, or that started since its last reading, holds only what is new."""
+    started = start != grid.latest_start and 0 <= start - grid.latest < elapsed
     fell = value < grid.latest_value
     grid.falls = grid.falls << 1 | fell
-    grid.total += value if fell else value - grid.latest_value
+    grid.total += value if fell or started else value - grid.latest_value
     grid.weight += elapsed / SECOND
     if fell and grid.counter_by_name and count_bits(grid.falls) >= GAUGE_FALLS:
         grid.combine, grid.total, grid.weight = Combine.MEAN.value, value, 1.0
@@ -141,10 +142,10 @@ def open_slot(
     else:
         grid.total, grid.weight = 0.0, 0.0
         if elapsed > 0:
-            _add_increase(grid, elapsed, value)
+            _add_increase(grid, batch.cursor.start, elapsed, value)
         else:
             set_aside(batch, Reason.COUNTER_START)
-    grid.latest, grid.latest_value = utc, value
+    grid.latest, grid.latest_value, grid.latest_start = utc, value, batch.cursor.start
     if not grid.combining:
         sample_slot(grid, batch)
 
@@ -157,7 +158,7 @@ def join_slot(grid: Record, batch: Batch, utc: int, value: float) -> None:
         if not in_order or (utc == grid.latest and value < grid.latest_value):
             set_aside(batch, Reason.LATE)
             return
-        _add_increase(grid, utc - grid.latest, value)
+        _add_increase(grid, batch.cursor.start, utc - grid.latest, value)
     elif grid.combine == Combine.MAX:
         grid.total = max(grid.total, value)
     elif grid.combine == Combine.MIN:
@@ -171,6 +172,6 @@ def join_slot(grid: Record, batch: Batch, utc: int, value: float) -> None:
     grid.crowded |= 1
     if in_order:
         grid.shares_stamps |= utc == grid.latest
-        grid.latest, grid.latest_value = utc, value
+        grid.latest, grid.latest_value, grid.latest_start = utc, value, batch.cursor.start
     if not (grid.combining and grid.owed):
         sample_slot(grid, batch)

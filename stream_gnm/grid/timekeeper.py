@@ -17,6 +17,7 @@ from stream_gnm.grid.records import CURSOR, STEP, Combine, Reason
 from stream_gnm.grid.settings import GridSettings
 
 COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")
+_NO_STARTS = np.empty(0, np.int64)
 _REASONS = [reason.name.lower() for reason in Reason]
 _SAME_QUANTITY = {Combine.MEAN, Combine.LAST, Combine.MAX, Combine.MIN}
 
@@ -66,10 +67,16 @@ class Timekeeper:
         grid["floor"], grid["ceiling"] = setting("bounds") or (-math.inf, math.inf)
 
     def place(
-        self, grids: np.ndarray, rows: np.ndarray, micros: np.ndarray, values: np.ndarray
+        self,
+        grids: np.ndarray,
+        rows: np.ndarray,
+        micros: np.ndarray,
+        values: np.ndarray,
+        starts: np.ndarray | None = None,
     ) -> Placed:
         room = place.SAMPLES_A_READING * len(rows)
-        return self._run(place.place, room, grids, rows, micros, values, self._missing)
+        readings = micros, values, _NO_STARTS if starts is None else starts
+        return self._run(place.place, room, grids, rows, readings, self._missing)
 
     def close(self, grids: np.ndarray) -> Placed:
         rows = np.flatnonzero((grids["owed"] > 0) | grids["waiting"])
@@ -79,7 +86,7 @@ class Timekeeper:
         micros = future_micros(np.ascontiguousarray(calendars), self._zone, horizon)
         return micros.view("datetime64[us]")
 
-    def _run(self, kernel: Callable[..., None], room: int, *inputs: np.ndarray) -> Placed:
+    def _run(self, kernel: Callable[..., None], room: int, *inputs: Any) -> Placed:
         cursor, samples, steps = np.zeros(1, CURSOR), np.empty(room, SAMPLE), np.empty(room, STEP)
         kernel(*inputs, (cursor, samples, steps, self._zone))
         tally = cursor[0]

@@ -82,6 +82,7 @@ class Parcels:
             return
         if len(rows) <= RECORD_READINGS:
             series, info = self._names[rows].tolist(), self._readings.info
+            starts = self._readings.starts
             record = pack(
                 Routed(
                     time.watermark,
@@ -92,6 +93,7 @@ class Parcels:
                     self._readings.values[rows].astype("<f8").tobytes(),
                     {name: info[name] for name in series if name in info} if info else {},
                     self._heard[rows].tobytes(),
+                    b"" if starts is None else starts[rows].astype("<i8").tobytes(),
                 )
             )
             if len(record) <= self._record_bytes or len(rows) == 1:

@@ -18,6 +18,7 @@ class Routed(Struct, tag="readings", rename={"watermark": "clock"}):
     values: bytes = b""  # little-endian float64
     info: dict[str, SeriesInfo] = {}
     heard: bytes = b""  # little-endian int64; if left out, all came in the watermark's tick
+    starts: bytes = b""  # little-endian int64; left out unless the format gives them
 
 
 class Progress(Struct, tag="progress", rename={"tick": "clock", "replay_tick": "replay_clock"}):

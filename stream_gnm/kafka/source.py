@@ -117,6 +117,9 @@ class Source:
             np.frombuffer(bytearray().join(part.values for part in parts), "<f8"),
             {name: info for part in reversed(parts) for name, info in part.info.items()},
         )
+        if any(part.starts for part in parts):
+            starts = (part.starts or bytes(len(part.micros)) for part in parts)
+            readings.starts = np.frombuffer(b"".join(starts), "<i8")
         heard = np.frombuffer(b"".join(part.heard for part in parts), "<i8")
         return Stretch(np.array(envelopes, ENVELOPE), readings, heard, seeds, self._cadence.tick)
 

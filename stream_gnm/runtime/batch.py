@@ -1,5 +1,6 @@
 """What a shard is given: readings, each with its place in the source and its record's time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import NamedTuple, Self
@@ -51,10 +52,14 @@ class Batch:
     def only(self, keep: np.ndarray) -> Self:
         was = self.readings
         names = list(compress(was.series, keep.tolist()))
-        readings = Readings(names, was.micros[keep], was.values[keep], was.info)
+        readings = _chosen(was, names, keep)
         return replace(self, readings=readings, arrivals=self.arrivals[keep])
 
 
 def rows_of(readings: Readings, rows: slice) -> Readings:
-    series, micros, values = readings.series[rows], readings.micros[rows], readings.values[rows]
-    return Readings(series, micros, values, readings.info)
+    return _chosen(readings, readings.series[rows], rows)
+
+
+def _chosen(readings: Readings, names: Sequence[str], rows: slice | np.ndarray) -> Readings:
+    starts = None if readings.starts is None else readings.starts[rows]
+    return Readings(names, readings.micros[rows], readings.values[rows], readings.info, starts)

@@ -64,6 +64,15 @@ def otlp_request(name, seconds, value, **labels):
     return request
 
 
+def otlp_total(name, seconds, total, start):
+    request = otlp_request(name, seconds, 0.0)
+    data = request.resource_metrics[0].scope_metrics[0].metrics[0].sum
+    data.is_monotonic, data.aggregation_temporality = True, 2
+    times = {"start_time_unix_nano": start * 10**9, "time_unix_nano": seconds * 10**9}
+    data.data_points.add(as_int=total, **times)
+    return request
+
+
 def as_otlp_json(request):
     return json_format.MessageToJson(request, indent=None, use_integers_for_enums=True).encode()
 

@@ -13,6 +13,7 @@ from stream_gnm.kafka.protocols import BrokerError
 from stream_gnm.kafka.settings import KafkaSettings
 from stream_gnm.kafka.warm import warm
 from stream_gnm.runtime import status
+from tests.formats.producers import otlp_total
 from tests.kafka.feeds import START, message, one_engine, sensor_messages, stream
 
 
@@ -98,6 +99,14 @@ def test_labels_reach_the_output_through_the_router(rig):
     rig.start(format="influx")
     (name,) = rig.published()
     assert rig.parsed(name)[0]["labels"] == {"host": "a"}
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+def test_a_counters_new_start_time_is_a_reset_across_restarts(rig, aligned):
+    for step, (total, start) in enumerate([(10, -5), (20, -5), (50, 12), (60, 12)]):
+        rig.put("in", otlp_total("m", START + 10 * step, total, START + start).SerializeToString())
+        rig.start(format="otlp", aligned=aligned)
+    assert [row["value"] for row in rig.parsed("m")] == [1, 5, 1]
 
 
 def test_a_message_of_many_readings_is_split_between_routed_records(rig):
