@@ -12,7 +12,7 @@ import pandas as pd
 import typer
 
 from stream_gnm import backtest
-from stream_gnm.files import open_archive
+from stream_gnm.files.archive import open_archive
 from stream_gnm.files.settings import FileSettings
 
 PAPER = tomllib.loads((Path(__file__).parents[1] / "configs/paper.toml").read_text())

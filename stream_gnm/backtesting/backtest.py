@@ -13,7 +13,7 @@ from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Alert, Forecasts
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.settings import EngineSettings, engine_settings
-from stream_gnm.files import Archive, Source, open_archive
+from stream_gnm.files.archive import Archive, Source, open_archive
 from stream_gnm.files.settings import FileSettings
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Forecasts
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.settings import EngineSettings
-from stream_gnm.files import Archive
+from stream_gnm.files.archive import Archive
 from stream_gnm.files.spreadsheet import text_field
 
 log = logging.getLogger(__name__)

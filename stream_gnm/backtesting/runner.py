@@ -19,7 +19,7 @@ from stream_gnm.core.parallel import can_fork, forked, shared_counters, usable_c
 from stream_gnm.core.types import Forecasts
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.settings import EngineSettings
-from stream_gnm.files import Archive
+from stream_gnm.files.archive import Archive
 
 log = logging.getLogger(__name__)
 

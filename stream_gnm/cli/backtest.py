@@ -33,7 +33,7 @@ def backtest(
     from rich.console import Console
 
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.files import open_archive
+    from stream_gnm.files.archive import open_archive
     from stream_gnm.formats import encode_alert
 
     settings = load_settings(**flags)

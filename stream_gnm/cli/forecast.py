@@ -15,7 +15,7 @@ def forecast(file: File, **flags: Any) -> None:
     The flags for a file's layout are needed only where a message asks for one.
     """
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.files import open_archive
+    from stream_gnm.files.archive import open_archive
 
     settings = load_settings(**flags)
     unwind_on_sigterm()

@@ -30,7 +30,7 @@ def train(
     again from synthetic series.
     """
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.files import open_archive
+    from stream_gnm.files.archive import open_archive
     from stream_gnm.training import train_weights
 
     settings = load_settings(**flags)

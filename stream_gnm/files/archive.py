@@ -128,3 +128,9 @@ def _faults_in(name: str) -> Iterator[None]:
         if "CSV Error" in str(error):
             raise UserError(f"{name}: a field is too long or a quote is not closed") from None
         raise UserError(f"{name}: {str(error).splitlines()[0]}") from error
+
+
+def read_readings(source: Source, settings: FileSettings) -> Iterator[Readings]:
+    """The finite readings of one file or several, in batches, merged in time order."""
+    with open_archive(source, settings) as archive:
+        yield from archive.by_time()

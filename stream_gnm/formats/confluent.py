@@ -9,6 +9,8 @@ from stream_gnm.formats.contract import Unreadable, quote
 SchemaId = int | UUID
 Headers = Sequence[tuple[str, bytes | None]]
 
+VALUE_SCHEMA_HEADER, KEY_SCHEMA_HEADER = "__value_schema_id", "__key_schema_id"
+
 _ID, _GUID = b"\0", b"\1"  # the first byte says which follows
 _PREFIX_LENGTHS = {_ID: 5, _GUID: 17}
 _JSON_START = re.compile(rb'(\[\s*+)?\{\s*+["}]|\[\s*+\]\Z')
@@ -35,8 +37,8 @@ def with_prefixes(
 ) -> tuple[bytes, bytes | None]:
     """A record's value and key, each after the prefix that a header may hold for it."""
     last = dict(headers)
-    message = _prefix_in(last.get("__value_schema_id")) + message
-    return message, None if key is None else _prefix_in(last.get("__key_schema_id")) + key
+    message = _prefix_in(last.get(VALUE_SCHEMA_HEADER)) + message
+    return message, None if key is None else _prefix_in(last.get(KEY_SCHEMA_HEADER)) + key
 
 
 def _prefix_in(header: bytes | None) -> bytes:

@@ -9,6 +9,7 @@ import numpy as np
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.units import SECOND, SECOND_MILLIS
 from stream_gnm.formats import Decoded, Decoder, Rejected
+from stream_gnm.formats.confluent import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from stream_gnm.kafka.protocols import Headers, Message, Partition, Record
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import Topics
@@ -16,6 +17,7 @@ from stream_gnm.runtime.status import Tally
 
 _WRONG_FORMAT_RECORDS = 10
 _DETAIL_CHARACTERS = 250
+_ID_BYTES = 64  # more than any schema id takes
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +92,13 @@ class RecordDecoder:
                 *(origin, record.offset, fault.detail, self._topics.dead_letters),
             )
         encoded = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
+        encoded += [pair for pair in record.headers or () if _is_schema_id(*pair)]
         return DeadLetter(record.offset, fault.reason, (key, value), encoded)
+
+
+def _is_schema_id(name: str, value: bytes | None) -> bool:
+    """A dead letter keeps these headers, without which it could never be read."""
+    return name in (VALUE_SCHEMA_HEADER, KEY_SCHEMA_HEADER) and 0 < len(value or b"") <= _ID_BYTES
 
 
 def decode_records(decoder: Decoder, records: Sequence[Record]) -> Decoded:
@@ -99,4 +107,5 @@ def decode_records(decoder: Decoder, records: Sequence[Record]) -> Decoded:
         [record.value for record in records],
         [record.key for record in records],
         [record.timestamp * micros if record.timestamp >= 0 else None for record in records],
+        [record.headers for record in records],
     )

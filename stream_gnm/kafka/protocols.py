@@ -44,11 +44,15 @@ class Partition(NamedTuple):
         return f"{self.topic}[{self.number}]"
 
 
+Headers = Sequence[tuple[str, bytes]]
+
+
 class Record(NamedTuple):
     offset: int
     timestamp: int  # milliseconds since 1970
     key: bytes | None
     value: bytes | None
+    headers: Headers | None = None
 
 
 class Topic(NamedTuple):
@@ -61,7 +65,6 @@ class Committed(NamedTuple):
     note: str = ""  # Kafka's offset metadata; its own tools leave it empty
 
 
-Headers = Sequence[tuple[str, bytes]]
 Message = tuple[bytes | None, bytes | None]  # key and value
 
 

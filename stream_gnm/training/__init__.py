@@ -11,7 +11,7 @@ from rich.progress import Progress
 from stream_gnm.cells.recurrent import SHIPPED_WEIGHTS
 from stream_gnm.core.errors import UserError
 from stream_gnm.engine.settings import EngineSettings
-from stream_gnm.files import Archive
+from stream_gnm.files.archive import Archive
 from stream_gnm.training.examples import LENGTH, Example, make_examples
 from stream_gnm.training.synthetic import synthetic_series
 

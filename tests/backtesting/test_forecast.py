@@ -11,7 +11,7 @@ from stream_gnm.backtesting import runner
 from stream_gnm.backtesting.backtest import BacktestSettings
 from stream_gnm.backtesting.forecast import last_forecasts, write_csv
 from stream_gnm.core.errors import UserError
-from stream_gnm.files import open_archive
+from stream_gnm.files.archive import open_archive
 from tests.files.samples import hours, table
 from tests.support import run_cli
 

@@ -15,7 +15,8 @@ import pandas as pd
 import pytest
 
 from stream_gnm.core.errors import UserError
-from stream_gnm.files import limits, open_archive
+from stream_gnm.files import limits
+from stream_gnm.files.archive import open_archive
 from stream_gnm.files.settings import FileSettings
 from tests.files.samples import hours, read, table, write
 

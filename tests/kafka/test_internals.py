@@ -41,6 +41,7 @@ def test_each_private_name_exists():
             consumer: ["_manager", "_fetcher", "_subscription", "_coordinator"],
             consumer._coordinator: ["_net", "_send_offset_fetch_request"],
             Fetcher.PartitionRecords: ["_contains_abort_marker"],
+            default_records.DefaultRecordBatch: ["_read_msg", "_buffer"],
             producer: ["_metadata", "_accumulator", "_transaction_manager", "_sender"],
             producer._accumulator: ["_tp_lock", "_batches"],
         }

@@ -74,10 +74,10 @@ def skip_the_replay(patch):
 @pytest.mark.parametrize(
     ("sabotage", "first_seed"),  # a seed that catches it saves time; later ones would too
     [
-        (commit_without_a_generation, 70),
-        (restore_to_the_stable_end, 33),
+        (commit_without_a_generation, 239),
+        (restore_to_the_stable_end, 2),
         (keep_memory_after_a_failed_commit, 0),
-        (keep_memory_across_generations, 6),
+        (keep_memory_across_generations, 2),
         (skip_the_replay, 0),
     ],
 )

@@ -6,7 +6,7 @@ from stream_gnm import Engine
 from stream_gnm.backtesting.backtest import BacktestSettings
 from stream_gnm.cells.recurrent import SHIPPED_WEIGHTS
 from stream_gnm.core.errors import UserError
-from stream_gnm.files import open_archive
+from stream_gnm.files.archive import open_archive
 from stream_gnm.training import train_weights
 from tests.engine.runs import noise, rms, run
 

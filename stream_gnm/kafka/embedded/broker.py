@@ -4,7 +4,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stream_gnm.kafka.protocols import Assignment, Committed, Partition, Record
+from stream_gnm.kafka.protocols import Assignment, Committed, Headers, Partition, Record
 
 NO_GENERATION = -1
 
@@ -32,12 +32,17 @@ class Log:
         return min(self._open.values(), default=self.end)
 
     def append(
-        self, timestamp: int, key: bytes | None, value: bytes | None, owner: Transaction | None
+        self,
+        timestamp: int,
+        key: bytes | None,
+        value: bytes | None,
+        owner: Transaction | None,
+        headers: Headers = (),
     ) -> None:
         if owner and owner not in self._open:
             self._open[owner] = self.end
             owner.logs.append(self)
-        record = Record(self.end, timestamp, key, value)
+        record = Record(self.end, timestamp, key, value, headers)
         self._entries.append((record, owner))
         self.end += 1
         self._bytes += _size(record)

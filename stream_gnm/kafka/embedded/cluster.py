@@ -187,8 +187,6 @@ class EmbeddedMember:
 
 
 class EmbeddedProducer:
-    """It keeps no headers, since the port has no way to read them."""
-
     def __init__(self, cluster: EmbeddedCluster) -> None:
         self._cluster = cluster
         self._transaction: Transaction | None = None
@@ -219,7 +217,7 @@ class EmbeddedProducer:
                     raise UserError(f"a record is larger than max.message.bytes of {topic}")
                 by_key = partition is None
                 number = partition_for_key(key or b"", len(stored.logs)) if by_key else partition
-                stored.logs[number or 0].append(stamp, key, value, self._transaction)
+                stored.logs[number or 0].append(stamp, key, value, self._transaction, headers)
             self._cluster.changed.notify_all()
 
     def send_offsets(self, offsets: Mapping[Partition, Committed], owner: Assignment) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from operator import call
 from typing import Any
 
 from confluent_kafka import (
@@ -14,7 +15,7 @@ from confluent_kafka import (
 )
 
 from stream_gnm.kafka.clients.confluent.config import fault_of, translated
-from stream_gnm.kafka.protocols import Assignment, Committed, Partition, Record
+from stream_gnm.kafka.protocols import Assignment, Committed, Headers, Partition, Record
 
 Lookup = Callable[[str, Collection[Partition]], dict[Partition, Committed] | None]
 
@@ -60,7 +61,13 @@ class ConfluentReader:
             place = message.topic(), message.partition()
             if (error := message.error()) is None:
                 found.setdefault(place, []).append(
-                    Record(message.offset(), message.timestamp()[1], message.key(), message.value())
+                    Record(
+                        message.offset(),
+                        message.timestamp()[1],
+                        message.key(),
+                        message.value(),
+                        _headers(message),
+                    )
                 )
             elif error.code() == KafkaError._PARTITION_EOF:
                 ends[place] = message.offset()
@@ -77,6 +84,14 @@ class ConfluentReader:
 
     def close(self) -> None:
         self._consumer.close()
+
+
+def _headers(message: Any) -> Headers | None:
+    # A name that is not UTF-8 leaves an error set but not raised, which `call` checks for.
+    try:
+        return call(message.headers)
+    except (SystemError, UnicodeDecodeError):
+        return None
 
 
 class ConfluentMember:

@@ -40,7 +40,9 @@ class KafkaPythonReader:
         with translated("read"):
             fetched = self._consumer.poll(timeout * 1000, limit)
         return {
-            Partition(*partition): [Record(r.offset, r.timestamp, r.key, r.value) for r in records]
+            Partition(*partition): [
+                Record(r.offset, r.timestamp, r.key, r.value, r.headers) for r in records
+            ]
             for partition, records in fetched.items()
         }
 

@@ -15,6 +15,27 @@ from stream_gnm.kafka.protocols import Headers, Message
 default_records.zstd_encode = partial(zstandard.compress, level=1)
 
 
+class _AnyText(bytearray):
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return _AnyText(found) if isinstance(index, slice) else found
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+def _read_record(batch: Any, read: Any = default_records.DefaultRecordBatch._read_msg) -> Any:
+    """A header whose name is not UTF-8 would stop its partition for good."""
+    try:
+        return read(batch)
+    except UnicodeDecodeError:
+        batch._buffer = _AnyText(batch._buffer)
+        return read(batch)
+
+
+default_records.DefaultRecordBatch._read_msg = _read_record
+
+
 class _CompactedRecords(Fetcher.PartitionRecords):
     def _contains_abort_marker(self, batch: Any) -> bool:
         # The log cleaner empties a producer's last marker and keeps its batch (KAFKA-7467).
