@@ -55,6 +55,8 @@ class Change:
     def __init__(self, old: Setup, new: Setup) -> None:
         self.old, self.new = old, new
         self.knots = _shared(new.knots.tolist(), old.knots.tolist())
+        distances = np.abs(np.log(new.knots[:, None] / old.knots))
+        self.nearest_knots = distances.argmin(axis=1)  # an old one for each new one
         self.places = _shared(new.places, old.places)
         self.cells = _shared(new.cells, old.cells)
         self.adds_cells = len(self.cells.new) < len(new.cells)

@@ -2,15 +2,30 @@
 
 import numpy as np
 
+from stream_gnm.cells import BUILT_IN
 from stream_gnm.cells.contract import Cell
 from stream_gnm.core.limits import MAX_SEASONS
 from stream_gnm.core.rows import Block
-from stream_gnm.core.setup import Setup
+from stream_gnm.core.setup import Change, Setup
 from stream_gnm.core.stage import BLOCK_ROWS, Arrays, Layout, Stage
-from stream_gnm.core.types import Array
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import lean_kernel
 
 FARTHEST_FORECAST = 1e30  # from the last value; the gate works in float32
+
+# What the built-in cells keep under another horizon, since it holds more than a replay can teach.
+# A new knot takes the entry of the nearest old one.
+_FOR_ANY_HORIZON = {
+    "arima": ("models",),
+    "holt_winters": ("model",),
+    "svr": ("model",),
+    "rnn": ("memory",),
+    "lstm": ("memory",),
+    "direct": ("periods",),
+    "long_ar": ("model",),
+    "trend": ("lines", "reset"),
+}
+_BY_KNOT = {"svr": "readouts", "rnn": "readouts", "lstm": "readouts", "direct": "regressions"}
 
 
 class CellStage(Stage):
@@ -40,6 +55,14 @@ class CellStage(Stage):
 
     def can_open(self, stored: np.dtype, setup: Setup) -> bool:
         return {name: stored[name] for name in stored.names or ()} == self.layout(setup)
+
+    def inherit(self, row: Record, stored: Record, change: Change) -> None:
+        kind = next((name for name, built in BUILT_IN.items() if type(self.cell) is built), "")
+        for name in _FOR_ANY_HORIZON.get(kind, ()):
+            self.state[name][row["series"]] = stored[name]
+        if kind in _BY_KNOT:
+            self.state[_BY_KNOT[kind]][row["series"]] = stored[_BY_KNOT[kind]][change.nearest_knots]
+        row["revision"] += 1  # so that no cell goes on with a path from the replay
 
 
 @lean_kernel

@@ -225,13 +225,14 @@ class AdaptiveGate(Gate):
         _weigh(block.rows, *self._arrays)
 
     def needs_replay(self, change: Change) -> bool:
-        return change.touches("horizon") or change.adds_cells
+        return change.adds_cells
 
     def inherit(self, row: Record, stored: Record, change: Change) -> None:
+        """A new knot takes the record of the nearest, which is longer than a replay's."""
         self.state["push"][row["series"]] = stored["push"]
         if len(change.cells.new):
             standings = self.state["standings"][row["series"]]
-            for new, old in zip(*change.knots, strict=True):
+            for new, old in enumerate(change.nearest_knots):
                 _inherit_knot(standings[new], stored["standings"][old], change.cells)
 
 

@@ -146,15 +146,17 @@ class Intervals(Stage):
         own = _State(**{name: array[row["series"], ...] for name, array in self.state.items()})
         knots, places = change.knots, change.places
         shares = conformal.level_shares(change.new.levels, change.old.levels)
-        own.stretch[knots.new] = shares @ stored["stretch"][knots.old]
+        own.stretch[:] = shares @ stored["stretch"][change.nearest_knots]
         copy_by_name(own.profiles, stored["profiles"])
         if not _has_other_errors(change):
             copy_by_name(own.volatility, stored["volatility"])
             for new, old in zip(*knots, strict=True):
                 copy_by_name(own.at_knots[new, ...], stored["at_knots"][old, ...])
+            own.at_knots["disagreement"][knots.new] *= len(change.new.cells) / len(change.old.cells)
             own.issued[places.new] = stored["issued"][places.old]
 
 
 def _has_other_errors(change: Change) -> bool:
-    """Whether the mean now comes from other models, so that its errors have another size."""
-    return change.touches("gate") or set(change.new.cells) != set(change.old.cells)
+    """Whether the mean now comes mostly from other models, whose errors have another size."""
+    most = max(len(change.new.cells), len(change.old.cells))
+    return change.touches("gate") or 2 * len(change.cells.new) <= most
