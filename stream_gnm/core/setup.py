@@ -9,6 +9,10 @@ import numpy as np
 
 from stream_gnm.core.types import Array
 
+# A block's working arrays should stay in the processor's cache, so its rows suit the horizon.
+BLOCK_FORECASTS = 4096  # rows times the horizon
+FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS = 16, 128
+
 
 def scored_horizons(horizon: int) -> tuple[int, ...]:
     """The knots: 1, 2, 4, ... and the horizon."""
@@ -29,6 +33,10 @@ class Setup:
     @cached_property
     def knots(self) -> Array:
         return np.array(scored_horizons(self.horizon))
+
+    @property
+    def block_rows(self) -> int:
+        return min(max(BLOCK_FORECASTS // self.horizon, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS)
 
     @cached_property
     def places(self) -> list[tuple[int, int]]:

@@ -8,8 +8,6 @@ from stream_gnm.core.rows import Block
 from stream_gnm.core.setup import Change, Setup
 from stream_gnm.core.types import Array, Record
 
-BLOCK_ROWS = 64  # few enough that a block's working arrays stay in the processor's cache
-
 Layout = dict[str, np.dtype]
 Arrays = Mapping[str, Array]
 
@@ -34,7 +32,7 @@ class Stage:
         """New arrays that it fills for each block, which later stages find by these names.
 
         One that is named after a field of `Forecasts` is published. It holds float64, and has
-        BLOCK_ROWS rows.
+        `setup.block_rows` rows.
         """
         return {}
 
@@ -43,7 +41,10 @@ class Stage:
         return f"{self.name}:{self.version}"
 
     def bind(self, setup: Setup, work: Arrays) -> None:
-        """Gather a kernel's arguments from `self.state` and the outputs, whenever those move."""
+        """Gather a kernel's arguments from `self.state` and the outputs, whenever those move.
+
+        Pass plain tuples and name them in the kernel: a named one costs a microsecond a call.
+        """
 
     def adjust(self, samples: Array) -> None:
         """Change samples in place, before any of them becomes a row."""

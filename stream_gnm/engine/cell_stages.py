@@ -7,7 +7,7 @@ from stream_gnm.cells.contract import Cell
 from stream_gnm.core.limits import MAX_SEASONS
 from stream_gnm.core.rows import Block
 from stream_gnm.core.setup import Change, Setup
-from stream_gnm.core.stage import BLOCK_ROWS, Arrays, Layout, Stage
+from stream_gnm.core.stage import Arrays, Layout, Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import lean_kernel
 
@@ -36,12 +36,13 @@ class CellStage(Stage):
 
     def __init__(self, cell: Cell, index: int) -> None:
         self.cell, self._index, self.name = cell, index, f"cell {cell.name}"
+        self._fingerprint = f"{self.name}:{cell.fingerprint()}"  # before use can change the cell
 
     def layout(self, setup: Setup) -> Layout:
         return {name: np.dtype(dtype) for name, dtype in self.cell.layout(setup.knots).items()}
 
     def fingerprint(self) -> str:
-        return f"{self.name}:{self.cell.fingerprint()}"
+        return self._fingerprint
 
     def bind(self, setup: Setup, work: Arrays) -> None:
         self._own, self._out = dict(self.state), work["forecasts"][self._index]
@@ -89,8 +90,8 @@ class Vetting(Stage):
 
     def outputs(self, setup: Setup) -> Arrays:
         return {
-            "forecasts": np.zeros((len(setup.cells), BLOCK_ROWS, setup.horizon)),
-            "seasons": np.zeros((BLOCK_ROWS, MAX_SEASONS)),
+            "forecasts": np.zeros((len(setup.cells), setup.block_rows, setup.horizon)),
+            "seasons": np.zeros((setup.block_rows, MAX_SEASONS)),
         }
 
     def bind(self, setup: Setup, work: Arrays) -> None:
@@ -106,7 +107,7 @@ class CellMeans(Stage):
     name = "cell_means"
 
     def outputs(self, setup: Setup) -> Arrays:
-        return {"cell_mean": np.zeros((BLOCK_ROWS, len(setup.cells), setup.horizon))}
+        return {"cell_mean": np.zeros((setup.block_rows, len(setup.cells), setup.horizon))}
 
     def bind(self, setup: Setup, work: Arrays) -> None:
         self._by_row, self._out = work["forecasts"].swapaxes(0, 1), work["cell_mean"]

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from datetime import timedelta
 from os import PathLike
@@ -22,7 +22,7 @@ from stream_gnm.core.units import SECOND
 from stream_gnm.engine import frames, storage
 from stream_gnm.engine.checkpoints import Checkpoints
 from stream_gnm.engine.ensemble import Ensemble
-from stream_gnm.engine.results import Columns, appended
+from stream_gnm.engine.results import Results
 from stream_gnm.engine.settings import (
     EngineSettings,
     engine_settings,
@@ -104,36 +104,43 @@ class Engine:
         """`update` for readings that are already in the engine's own types."""
         if not len(readings.series) == len(readings.micros) == len(readings.values):
             raise ValueError("readings need a name, a time and a value each")
-        return self._forecast(self._place(readings, admit_new))
+        if len(readings.series) > CHUNK_READINGS:
+            return self._ingest_in_chunks(readings, admit_new)
+        return self._forecast(*self._place(readings, admit_new))
 
-    def _place(self, readings: Readings, admit_new: bool) -> Iterator[Placed]:
-        """The samples and steps of each chunk of readings. Even no readings are a chunk."""
-        for start in range(0, max(len(readings), 1), CHUNK_READINGS):
-            part = slice(start, start + CHUNK_READINGS)
-            # Copies, since another type or layout would have the kernel compiled again.
-            micros = np.array(readings.micros[part], np.int64)
-            values = np.array(readings.values[part], np.float64)
-            starts = None if readings.starts is None else np.array(readings.starts[part], np.int64)
-            chunk = Readings(readings.series[part], micros, values, readings.info)
-            rows = self._find_rows(chunk, admit_new, () if start else readings.series)
-            grids = self.table.state["grid"]
-            samples, steps = self._timekeeper.place(grids, rows, micros, values, starts)
-            if start:
-                steps["source"] += start
-            yield samples, steps
+    def _ingest_in_chunks(self, readings: Readings, admit_new: bool) -> Forecasts:
+        names, count, known = readings.series, len(readings), self.table.rows.keys()
+        if admit_new and len(set(names[:CHUNK_READINGS]) - known) > _MANY_NEW_SERIES:
+            self._reserve(len(set(names) - known))  # so that the table moves only once
+        results = Results(self.ensemble.figures, count)
+        for start in range(0, count, CHUNK_READINGS):
+            part = slice(start, min(start + CHUNK_READINGS, count))
+            micros, values = readings.micros[part], readings.values[part]
+            starts = None if readings.starts is None else readings.starts[part]
+            chunk = Readings(names[part], micros, values, readings.info, starts=starts)
+            samples, steps = self._place(chunk, admit_new)
+            steps["source"] += start
+            forecasts = self._forecast(samples, steps, results.room(len(steps), part.stop))
+            results.add(forecasts)
+            del samples, steps  # before the next are made
+        return results.whole(forecasts)
 
-    def _find_rows(self, readings: Readings, admit_new: bool, coming: Iterable[str]) -> np.ndarray:
+    def _place(self, readings: Readings, admit_new: bool) -> Placed:
         rows = self.table.find(readings.series)
-        if len(rows) and rows.min() < 0:
-            rows = self._admit_from(readings, admit_new, coming)
+        if np.count_nonzero(rows < 0):
+            rows = self._admit_from(readings, rows, admit_new)
         for name, info in self._descriptions.first_words(readings).items():
             self._describe(name, info)
-        return rows
+        # Copies, since another type or layout would have the kernel compiled again.
+        micros = np.array(readings.micros, np.int64)
+        values = np.array(readings.values, np.float64)
+        starts = None if readings.starts is None else np.array(readings.starts, np.int64)
+        return self._timekeeper.place(self.table.state["grid"], rows, micros, values, starts)
 
     def flush(self) -> Forecasts:
         """End the input: forecast from the slots whose readings are still being combined."""
         grids = self.table.state["grid"][: self.table.extent]
-        forecasts = self._forecast([self._timekeeper.close(grids)])
+        forecasts = self._forecast(*self._timekeeper.close(grids))
         if self._watch.data_clock:
             forecasts.alerts = [*forecasts.alerts, *self.overdue()]
         return forecasts
@@ -153,33 +160,26 @@ class Engine:
         """A row for each forecast and step ahead, with its time, mean and bounds."""
         return frames.to_frame(forecasts, self.future_times(forecasts))
 
-    def _forecast(self, chunks: Iterable[Placed]) -> Forecasts:
-        columns, to_breach = Columns(self.ensemble.figures), None
-        alerts: list[Alert] = []
-        for samples, steps in chunks:
-            first = columns.rows
-            columns.extend(self._describe_steps(steps), len(steps))
-            self.ensemble.advance(self.table.state, samples, columns.figures, first)
-            forecasts = self._as_forecasts(columns.since(first))
-            self._watch.review(steps, forecasts)
-            alerts += forecasts.alerts
-            if forecasts.seconds_to_breach is not None:
-                to_breach = appended(to_breach, forecasts.seconds_to_breach)
-        if first:
-            forecasts = self._as_forecasts(columns.since(0))
-        forecasts.alerts, forecasts.seconds_to_breach = alerts, to_breach
-        return forecasts
-
-    def _describe_steps(self, steps: np.ndarray) -> dict[str, np.ndarray]:
-        return {key: steps[key].copy() for key in _STEP_FIELDS} | {
-            "series": self.table.names[steps["row"]],
-            "info": self.table.info[steps["row"]],
-            "timestamp": steps["timestamp"].astype("datetime64[us]"),
-        }
-
-    def _as_forecasts(self, columns: dict[str, Any]) -> Forecasts:
+    def _forecast(
+        self, samples: np.ndarray, steps: np.ndarray, room: dict[str, np.ndarray] | None = None
+    ) -> Forecasts:
+        ensemble, rows = self.ensemble, steps["row"]
+        columns: dict[str, Any] = room or ensemble.room(len(steps))
+        ensemble.advance(self.table.state, samples, columns)
         columns.setdefault("cell_mean", None)
-        return Forecasts(self.cells, self.settings.levels, self.ensemble.scored_horizons, **columns)
+        for key in _STEP_FIELDS:
+            columns[key] = steps[key].copy()
+        forecasts = Forecasts(
+            cells=self.cells,
+            levels=self.settings.levels,
+            scored_horizons=ensemble.scored_horizons,
+            series=self.table.names[rows],
+            info=self.table.info[rows],  # type: ignore[arg-type]
+            timestamp=steps["timestamp"].view(frames.STAMP).copy(),
+            **columns,
+        )
+        self._watch.review(steps, forecasts)
+        return forecasts
 
     # Series that come and go
 
@@ -198,13 +198,14 @@ class Engine:
         self._timekeeper.configure(self.table.state["grid"][row], name, info)
         self._watch.configure(row)
 
-    def _admit_from(self, readings: Readings, admit_new: bool, coming: Iterable[str]) -> np.ndarray:
-        """`coming` has the names of the whole call, so that a fleet moves the table only once."""
-        unknown = Counter(name for name in readings.series if name not in self.table.rows)
+    def _reserve(self, new_series: int) -> None:
+        self.table.reserve(min(len(self) + new_series, self.settings.max_series))
+
+    def _admit_from(self, readings: Readings, rows: np.ndarray, admit_new: bool) -> np.ndarray:
+        names = readings.series[:]
+        unknown = Counter(names[index] for index in np.flatnonzero(rows < 0).tolist())
         if admit_new:
-            is_fleet = len(unknown) > _MANY_NEW_SERIES
-            expected = unknown.keys() | (set(coming) - self.table.rows.keys() if is_fleet else ())
-            self.table.reserve(min(len(self) + len(expected), self.settings.max_series))
+            self._reserve(len(unknown))
         for name, count in unknown.items():
             if not (admit_new and self.admit(name, readings.info.get(name))):
                 self._refuse(name, count)

@@ -93,10 +93,7 @@ class Forecaster(time_series.base.Forecaster):
         samples = self._sample.repeat(len(self._mean))
         samples["row"], samples["advance"] = table.rows[_SCRATCH], 1
         path, ensemble = list(self._mean), engine.ensemble
-        results = {
-            name: np.empty((len(samples), *figure.shape[1:]))
-            for name, figure in ensemble.figures.items()
-        }
+        results = ensemble.room(len(samples))
         while len(path) < steps:
             samples["value"] = path[-len(samples) :]
             ensemble.advance(table.state, samples.copy(), results)

@@ -11,6 +11,7 @@ from stream_gnm.core.types import Forecasts, Readings
 if TYPE_CHECKING:
     import pandas as pd
 
+STAMP = np.dtype("datetime64[us]")
 _WHOLE = (int, np.integer)
 _NAMES_AT_ONCE = 4096
 
@@ -31,7 +32,7 @@ def _micros(timestamps: Any) -> np.ndarray:
             times = pd.to_datetime(times, utc=True, format="ISO8601").tz_convert(None).to_numpy()
         except (TypeError, ValueError) as error:
             raise UserError(f"timestamps must be datetimes or ISO 8601 text: {error}") from None
-    return np.asarray(times, "datetime64[us]").view(np.int64)
+    return np.asarray(times, STAMP).view(np.int64)
 
 
 def _floats(values: Any) -> np.ndarray:

@@ -8,9 +8,10 @@ import numpy as np
 
 from stream_gnm.core.rows import UNPUBLISHED
 from stream_gnm.core.setup import Setup
-from stream_gnm.core.stage import BLOCK_ROWS, Arrays, Stage
+from stream_gnm.core.stage import Arrays, Stage
 from stream_gnm.core.types import Array, Forecasts
 from stream_gnm.jit import lean_kernel
+from stream_gnm.jit.maths import copy
 from stream_gnm.prepare.preparation import Preparation
 
 State = Mapping[Hashable, Array]
@@ -21,12 +22,12 @@ _WORTH_SORTING, _RETURNS = 256, 3
 
 
 @lean_kernel
-def _survey(samples: Array, first: int, targets: Array) -> tuple[bool, bool]:
+def _survey(samples: Array, targets: Array) -> tuple[bool, bool]:
     """Give each step its place in the result. Says whether to sort, and whether any restarts."""
     steps, returns, restarts = 0, 0, False
     for t in range(len(samples)):
         sample = samples[t]
-        targets[t] = first + steps if sample.advance > 0 else UNPUBLISHED
+        targets[t] = steps if sample.advance > 0 else UNPUBLISHED
         steps += sample.advance > 0
         returns += t > 0 and sample.row == samples[0].row != samples[t - 1].row
         restarts |= sample.restart
@@ -36,13 +37,16 @@ def _survey(samples: Array, first: int, targets: Array) -> tuple[bool, bool]:
 @lean_kernel
 def _publish(targets: Array, rows: int, figures: tuple, results: tuple) -> None:
     """Copy a block's rows of each figure to their places in its result. All are flat."""
-    for number in range(len(figures)):
-        width = len(figures[number]) // BLOCK_ROWS
-        for i in range(rows):
-            if targets[i] != UNPUBLISHED:
-                source, target = figures[number][i * width :], results[number][targets[i] * width :]
-                for j in range(width):
-                    target[j] = source[j]
+    start = 0
+    while start < rows:
+        stop, target = start + 1, targets[start]
+        while stop < rows and target != UNPUBLISHED and targets[stop] == target + stop - start:
+            stop += 1
+        for number in range(len(figures) if target != UNPUBLISHED else 0):
+            width = len(figures[number]) // len(targets)
+            run = results[number][target * width : (target + stop - start) * width]
+            copy(run, figures[number][start * width :])
+        start = stop
 
 
 class Pipeline:
@@ -61,6 +65,7 @@ class Pipeline:
         for stage in stages:
             self.work |= stage.outputs(setup)
         self.figures = {f.name: self.work[f.name] for f in fields(Forecasts) if f.name in self.work}
+        self._shapes = [(name, figure.shape[1:]) for name, figure in self.figures.items()]
         self._flat_figures = tuple(figure.reshape(-1) for figure in self.figures.values())
         self._adjusters = [s.adjust for s in stages if type(s).adjust is not Stage.adjust]
         self._steps = [stage.step for stage in stages]
@@ -76,15 +81,18 @@ class Pipeline:
             stage.bind(self.setup, self.work)
         self.preparation.bind()
 
-    def advance(self, state: State, samples: Array, results: Arrays, first: int = 0) -> None:
+    def room(self, rows: int) -> dict[str, Array]:
+        """Empty arrays for so many rows of each figure."""
+        return {name: np.empty((rows, *shape)) for name, shape in self._shapes}
+
+    def advance(self, state: State, samples: Array, results: Arrays) -> None:
         """Learn from samples, which are used up.
 
-        Each that takes a step fills a row of `results`, from `first` on. Those are shaped as
-        `figures` are, in the same order, and must have room.
+        Each that takes a step fills a row of `results`, which are as `room` makes them.
         """
         self.bind(state)
         targets = np.empty(len(samples), np.int64)
-        is_worth_sorting, has_restarts = _survey(samples, first, targets)
+        is_worth_sorting, has_restarts = _survey(samples, targets)
         if is_worth_sorting:
             order = np.argsort(samples["row"], kind="stable")
             samples, targets = samples[order], targets[order]

@@ -29,9 +29,8 @@ class Plan:
         self.kept = [stage for stage in usable if not change.touches(*stage.shaped_by)]
         self.heirs = [stage for stage in usable if stage not in self.kept]
         self.lost = [stage for stage in self._with_state() if stage not in usable]
-        self._needs_replay = any(stage.needs_replay(change) for stage in self.heirs) or any(
-            stage not in (self._preparation.outliers,) for stage in self.lost
-        )
+        relearned = [stage for stage in self.lost if stage is not self._preparation.outliers]
+        self._needs_replay = bool(relearned) or any(h.needs_replay(change) for h in self.heirs)
         # Most arrays are as they were stored, and are copied as bytes.
         self._as_bytes: list[tuple[Hashable, slice]] = []
         self._by_name: list[tuple[str, str]] = []

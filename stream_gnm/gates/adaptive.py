@@ -181,9 +181,9 @@ def _publish(weights: Array, published: Array) -> None:
 
 @lean_kernel
 def _weigh(
-    rows: Array, given: _Given, all_standings: Array, pushes: Array, mean: Array, weights: Array
+    rows: Array, inputs: tuple, all_standings: Array, pushes: Array, mean: Array, weights: Array
 ) -> None:
-    chances = scratch(MAX_CELLS, np.float32)
+    given, chances = _Given(*inputs), scratch(MAX_CELLS, np.float32)
     moves = scratch((MAX_HORIZON, MAX_CELLS), np.float32)
     knots, horizon = given.knots, mean.shape[1]
     for c in range(MAX_CELLS):
@@ -219,7 +219,7 @@ class AdaptiveGate(Gate):
     def bind(self, setup: Setup, work: Arrays) -> None:
         given = _Given(setup.knots, self.priors, work["forecasts"], work["cell_errors"])
         own = self.state["standings"], self.state["push"]
-        self._arrays = given, *own, work["mean"], work["weights"]
+        self._arrays = tuple(given), *own, work["mean"], work["weights"]
 
     def step(self, block: Block) -> None:
         _weigh(block.rows, *self._arrays)

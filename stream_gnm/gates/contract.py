@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_gnm.core.setup import Setup
-from stream_gnm.core.stage import BLOCK_ROWS, Arrays, Stage
+from stream_gnm.core.stage import Arrays, Stage
 
 
 class Gate(Stage):
@@ -18,6 +18,6 @@ class Gate(Stage):
 
     def outputs(self, setup: Setup) -> Arrays:
         return {
-            "mean": np.zeros((BLOCK_ROWS, setup.horizon)),
-            "weights": np.zeros((BLOCK_ROWS, len(setup.cells))),
+            "mean": np.zeros((setup.block_rows, setup.horizon)),
+            "weights": np.zeros((setup.block_rows, len(setup.cells))),
         }

@@ -12,7 +12,7 @@ from stream_gnm.core.limits import MAX_HORIZON, MAX_KNOTS
 from stream_gnm.core.records import copy_by_name
 from stream_gnm.core.rows import UNPUBLISHED, Block
 from stream_gnm.core.setup import Change, Setup
-from stream_gnm.core.stage import BLOCK_ROWS, Arrays, Layout, Stage
+from stream_gnm.core.stage import Arrays, Layout, Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.gates import conformal, error_profiles, error_sizes
 from stream_gnm.gates.conformal import INDEX, MULTIPLIER
@@ -82,8 +82,9 @@ def _draw(side: _Side, given: _Given, row: Record, mean: Array, edges: Array) ->
 
 @lean_kernel
 def _bound(
-    rows: Array, state: _State, given: _Given, lower: Array, upper: Array, scores: Array
+    rows: Array, arrays: tuple, inputs: tuple, lower: Array, upper: Array, scores: Array
 ) -> None:
+    state, given = _State(*arrays), _Given(*inputs)
     knots, expected = given.knots, scratch((2, MAX_KNOTS), np.float64)
     disagreement = scratch(MAX_HORIZON, np.float64)[: given.mean.shape[1]]
     shape = scratch((2, MAX_HORIZON), np.float32)
@@ -123,18 +124,18 @@ class Intervals(Stage):
         }
 
     def outputs(self, setup: Setup) -> Arrays:
-        edges = BLOCK_ROWS, len(setup.levels), setup.horizon
+        edges = setup.block_rows, len(setup.levels), setup.horizon
         return {
             "lower": np.zeros(edges),
             "upper": np.zeros(edges),
-            "anomaly_score": np.zeros(BLOCK_ROWS),
+            "anomaly_score": np.zeros(setup.block_rows),
         }
 
     def bind(self, setup: Setup, work: Arrays) -> None:
         of_block = (work[name] for name in ("places", "targets", "forecasts", "mean", "errors"))
         given = _Given(setup.knots, conformal.level_table(setup.levels), *of_block)
         out = work["lower"], work["upper"], work["anomaly_score"]
-        self._arrays = _State(**self.state), given, *out
+        self._arrays = tuple(_State(**self.state)), tuple(given), *out
 
     def step(self, block: Block) -> None:
         _bound(block.rows, *self._arrays)

@@ -79,9 +79,8 @@ def _blend(x: Array, weights: Array) -> float:
 
 
 @kernel
-def _weigh(
-    rows: Array, constants: _Constants, forecasts: Array, mean: Array, first_weights: Array
-) -> None:
+def _weigh(rows: Array, given: tuple, forecasts: Array, mean: Array, first_weights: Array) -> None:
+    constants = _Constants(*given)
     weights, ordered = np.empty(len(forecasts)), np.empty(len(forecasts))
     for i in range(len(rows)):
         for h in range(mean.shape[1]):
@@ -107,7 +106,7 @@ class PaperGate(Gate):
         priors = np.array([settings.priors.get(name, 1.0) for name in cells])
         lstm = cells.index("lstm") if "lstm" in cells else -1
         self._settings = settings
-        self._constants = _Constants(priors, settings.epsilon, settings.alpha, lstm)
+        self._constants = tuple(_Constants(priors, settings.epsilon, settings.alpha, lstm))
 
     def fingerprint(self) -> str:
         settings = self._settings

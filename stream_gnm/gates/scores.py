@@ -4,15 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_gnm.core.limits import MAX_KNOTS
 from stream_gnm.core.rows import Block
 from stream_gnm.core.setup import Change, Setup, Shared
-from stream_gnm.core.stage import BLOCK_ROWS, Arrays, Layout, Stage
+from stream_gnm.core.stage import Arrays, Layout, Stage
 from stream_gnm.core.types import Array, Record
-from stream_gnm.jit import helper, lean_kernel, prefetch
+from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
 from stream_gnm.jit.maths import coming
 
 SQUARES, COUNTS = range(2)
 LEAST_KEPT = 1 / 4  # of a running sum in one step, below which its rounding would show
+_MOST_COLUMNS = MAX_KNOTS + 1
 
 
 class Ledger(NamedTuple):
@@ -72,8 +74,9 @@ def _fetch(ledger: Ledger, row: Record, places: Array) -> None:
 
 @lean_kernel
 def _score_cells(
-    rows: Array, due: Due, ledger: Ledger, forecasts: Array, errors: Array, rmse: Array
+    rows: Array, places: tuple, state: tuple, forecasts: Array, errors: Array, rmse: Array
 ) -> None:
+    due, ledger = Due(*places), Ledger(*state)
     for i in range(len(rows)):
         row, following = rows[i], rows[coming(rows, i)]
         if following.series != row.series:
@@ -88,7 +91,6 @@ def _score_cells(
 
 
 class _Rmse(NamedTuple):
-    columns: Array  # of every knot, then of the naive forecast; the others are copies
     rmse: Array
     naive_rmse: Array
     horizon_rmse: Array
@@ -96,8 +98,10 @@ class _Rmse(NamedTuple):
 
 @lean_kernel
 def _score_mean(
-    rows: Array, due: Due, ledger: Ledger, mean: Array, errors: Array, out: _Rmse
+    rows: Array, places: tuple, state: tuple, mean: Array, errors: Array, rmse: tuple
 ) -> None:
+    due, ledger, out = Due(*places), Ledger(*state), _Rmse(*rmse)
+    columns = scratch(_MOST_COLUMNS, np.float64)[: errors.shape[1]]
     for i in range(len(rows)):
         row = rows[i]
         waiting = ledger.pending[row.series]
@@ -107,18 +111,18 @@ def _score_mean(
             waiting[place] = mean[i, due.knots[k] - 1]
         errors[i, -1] = row.reading - waiting[-1] if due.matured[i, 0] else np.nan
         waiting[-1] = row.reading
-        _slide(row, errors[i], ledger.windows[row.series], ledger.totals[row.series], out.columns)
-        out.rmse[i], out.naive_rmse[i] = out.columns[0], out.columns[-1]
+        _slide(row, errors[i], ledger.windows[row.series], ledger.totals[row.series], columns)
+        out.rmse[i], out.naive_rmse[i] = columns[0], columns[-1]
         for k in range(len(due.knots)):
-            out.horizon_rmse[i, k] = out.columns[k]
+            out.horizon_rmse[i, k] = columns[k]
 
 
 class _Scores(Stage):
     """Errors that were never seen are left out, so scores have no need of a replay."""
 
     def bind(self, setup: Setup, work: Arrays) -> None:
-        self._due = Due(setup.knots, work["places"], work["matured"])
         self._ledger = Ledger(**self.state)
+        self._shared = (setup.knots, work["places"], work["matured"]), tuple(self._ledger)
 
     def reset(self, series: int) -> None:
         self.state["pending"][series] = self.state["windows"][series] = np.nan
@@ -154,16 +158,16 @@ class CellScores(_Scores):
 
     def outputs(self, setup: Setup) -> Arrays:
         return {
-            "cell_errors": np.zeros((BLOCK_ROWS, len(setup.knots), len(setup.cells))),
-            "cell_rmse": np.zeros((BLOCK_ROWS, len(setup.cells))),
+            "cell_errors": np.zeros((setup.block_rows, len(setup.knots), len(setup.cells))),
+            "cell_rmse": np.zeros((setup.block_rows, len(setup.cells))),
         }
 
     def bind(self, setup: Setup, work: Arrays) -> None:
         super().bind(setup, work)
-        self._arrays = work["forecasts"], work["cell_errors"], work["cell_rmse"]
+        self._arrays = *self._shared, work["forecasts"], work["cell_errors"], work["cell_rmse"]
 
     def step(self, block: Block) -> None:
-        _score_cells(block.rows, self._due, self._ledger, *self._arrays)
+        _score_cells(block.rows, *self._arrays)
 
     def inherit(self, row: Record, stored: Record, change: Change) -> None:
         places, cells = change.places, change.cells
@@ -188,20 +192,19 @@ class MeanScores(_Scores):
 
     def outputs(self, setup: Setup) -> Arrays:
         return {
-            "errors": np.zeros((BLOCK_ROWS, len(setup.knots) + 1)),
-            "rmse": np.zeros(BLOCK_ROWS),
-            "naive_rmse": np.zeros(BLOCK_ROWS),
-            "horizon_rmse": np.zeros((BLOCK_ROWS, len(setup.knots))),
+            "errors": np.zeros((setup.block_rows, len(setup.knots) + 1)),
+            "rmse": np.zeros(setup.block_rows),
+            "naive_rmse": np.zeros(setup.block_rows),
+            "horizon_rmse": np.zeros((setup.block_rows, len(setup.knots))),
         }
 
     def bind(self, setup: Setup, work: Arrays) -> None:
         super().bind(setup, work)
-        columns = np.zeros(len(setup.knots) + 1)
-        out = _Rmse(columns, work["rmse"], work["naive_rmse"], work["horizon_rmse"])
-        self._arrays = work["mean"], work["errors"], out
+        out = work["rmse"], work["naive_rmse"], work["horizon_rmse"]
+        self._arrays = *self._shared, work["mean"], work["errors"], out
 
     def step(self, block: Block) -> None:
-        _score_mean(block.rows, self._due, self._ledger, *self._arrays)
+        _score_mean(block.rows, *self._arrays)
 
     def inherit(self, row: Record, stored: Record, change: Change) -> None:
         places, columns = _and_last(change.places), _and_last(change.knots)

@@ -89,13 +89,13 @@ def _has_row(block_rows: Array, series: int) -> bool:
 
 @lean_kernel
 def fill_block(
-    samples: Array, targets: Array, start: int, fleet: Fleet, knots: Array, block: Filled
+    samples: Array, targets: Array, start: int, arrays: tuple, knots: Array, filled: tuple
 ) -> tuple[int, int, bool]:
     """Take samples from `start` until the block must end. Held steps are taken off their sample.
 
     Returns the next sample, the number of rows, and whether any of their series is due a review.
     """
-    in_hand = scratch(1, SAMPLE)
+    fleet, block, in_hand = Fleet(*arrays), Filled(*filled), scratch(1, SAMPLE)
     t, made, is_review_due = start, 0, False
     while t < len(samples) and made < len(block.rows):
         in_hand[0] = samples[t]

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_gnm.core.rows import CONTEXT, HINTS, PATHS, ROW, SAMPLE, TERMS, Block
 from stream_gnm.core.setup import Setup
-from stream_gnm.core.stage import BLOCK_ROWS, Stage
+from stream_gnm.core.stage import Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.core.units import SECOND
 from stream_gnm.prepare import level_shifts
@@ -34,16 +34,16 @@ class Preparation:
         self.stages: list[Stage] = [
             self.archive, self.outliers, self.levels, self.seasons, self.delay
         ]  # fmt: skip
-        by_knot = BLOCK_ROWS, len(setup.knots)
+        by_knot = setup.block_rows, len(setup.knots)
         self._filled = Filled(
-            rows=np.zeros(BLOCK_ROWS, ROW),
-            outlook=np.zeros((BLOCK_ROWS, PATHS, 1 + setup.horizon)),
+            rows=np.zeros(setup.block_rows, ROW),
+            outlook=np.zeros((setup.block_rows, PATHS, 1 + setup.horizon)),
             places=np.zeros(by_knot, np.int64),
             matured=np.zeros(by_knot, np.bool_),
-            targets=np.zeros(BLOCK_ROWS, np.int64),
+            targets=np.zeros(setup.block_rows, np.int64),
         )
-        self._context = np.zeros((BLOCK_ROWS, CONTEXT + HINTS), np.float32)
-        self._terms = np.zeros((BLOCK_ROWS, setup.horizon, TERMS), np.float32)
+        self._context = np.zeros((setup.block_rows, CONTEXT + HINTS), np.float32)
+        self._terms = np.zeros((setup.block_rows, setup.horizon, TERMS), np.float32)
         self.outputs = self._filled._asdict()
 
     def bind(self) -> None:
@@ -57,16 +57,21 @@ class Preparation:
             schedules=self.seasons.state["schedule"],
             issued=self.delay.state["issued"],
         )
+        self._blocks: dict[int, Block] = {}  # by their number of rows
+        self._arguments = tuple(self._fleet), self._setup.knots, tuple(self._filled)
 
     def fill(self, samples: Array, targets: Array, start: int) -> tuple[int, Block, bool]:
         """The next sample, the block that ends before it, and whether that needs `due`."""
-        fleet, knots, filled = self._fleet, self._setup.knots, self._filled
-        start, made, is_review_due = fill_block(samples, targets, start, fleet, knots, filled)
-        block = Block(
-            filled.rows[:made], filled.outlook, self._context, self._terms,
-            fleet.histories, knots, filled.places, filled.matured,
+        start, made, is_review_due = fill_block(samples, targets, start, *self._arguments)
+        return start, self._blocks.get(made) or self._new_block(made), is_review_due
+
+    def _new_block(self, rows: int) -> Block:
+        filled = self._filled
+        self._blocks[rows] = Block(
+            filled.rows[:rows], filled.outlook, self._context, self._terms,
+            self._fleet.histories, self._setup.knots, filled.places, filled.matured,
         )  # fmt: skip
-        return start, block, is_review_due
+        return self._blocks[rows]
 
     def newest_row(self, index: int) -> Record:
         return self._fleet.trackers[index]["now"]
