@@ -20,3 +20,10 @@ def feed(engine, values, first=0, name="s", step=60):
 def assert_same(actual, expected, rows=slice(None)):
     for name in FIGURES:
         np.testing.assert_array_equal(getattr(actual, name), getattr(expected, name)[rows], name)
+
+
+def office(days, steps_a_day):
+    """High in working hours, from a Monday on."""
+    day, share = np.divmod(np.arange(days * steps_a_day) / steps_a_day, 1)
+    is_open = (day % 7 < 5) & (share > 0.342) & (share < 0.75)
+    return 20 + 60.0 * is_open + np.random.default_rng(0).normal(0, 2, len(day))

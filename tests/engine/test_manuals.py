@@ -1,4 +1,4 @@
-"""Every example in the pages on files and on cells runs."""
+"""Every example in the pages on files, cells and models runs."""
 
 import re
 import shlex
@@ -31,3 +31,8 @@ def test_examples(page, tmp_path, monkeypatch):
             done = run_cli(*shlex.split(code.partition(">")[0])[1:])
             assert done.stdout.startswith("series,"), done.stderr
     assert names["errors"]["rmse"].notna().any()
+
+
+def test_the_example_of_the_models(capsys):
+    exec(re.findall(r"```python\n(.*?)```", (DOCS / "models.md").read_text("utf-8"), re.S)[0], {})
+    assert "[24." in capsys.readouterr().out

@@ -70,7 +70,7 @@ def test_a_young_series_is_small():
 
 
 @pytest.mark.parametrize("changes", [{"horizon": 9}, {"cells": ["arima", "holt_winters"]}])
-def test_other_settings_relearn_the_history(changes):
+def test_other_settings_keep_the_grid_and_the_episodes(changes):
     engine = Engine(**SETTINGS | changes)
     engine.restore("s", warm().export("s"))
     out, native = go_on(engine), go_on(warm(**changes))

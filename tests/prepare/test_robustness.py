@@ -57,7 +57,7 @@ def test_a_cycle_is_still_forecast_after_a_fault(fault, level, period):
     assert rms(errors[(slots > EVENT + 200) & (slots < EVENT + 400)]) < 1.5
 
 
-def test_the_forecast_made_at_a_wild_reading_ignores_it():
+def test_the_forecast_made_at_an_outlier_ignores_it():
     values = sine(500) + noise(500)
     values[-1] = 1e7
     out = run(values)
