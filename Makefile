@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs clean
+.PHONY: install demo test test-quick lint docs clean
 
 install: .venv/.installed
 
@@ -11,6 +11,9 @@ demo: install
 
 test: .venv/.installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-quick: .venv/.installed-dev
+	$(BIN)/pytest -m 'not broker and not browser' $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
