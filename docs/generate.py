@@ -32,6 +32,14 @@ INTRODUCTION = """\
 
 <!-- Generated from the settings' models by `make docs`. -->
 
+To forecast 30 steps ahead with two intervals, save this as `stream-gnm.toml`, and give any command
+`--config stream-gnm.toml`:
+
+```toml
+horizon = 30
+levels = [80, 95]
+```
+
 One set of keys serves every command, and each command reads those that concern it. Flags override
 variables, which override the file.
 

@@ -40,6 +40,11 @@ class EngineSettings(GridSettings, ModelSettings):
     """Alert rules."""
 
     @property
+    def forecast_size(self) -> int:
+        """The numbers in one forecast's mean and bounds."""
+        return self.horizon * (1 + 2 * len(self.levels))
+
+    @property
     def has_own_cells(self) -> bool:
         """Whether any cell is not built in, and so may be slower by orders of magnitude."""
         return not all(isinstance(cell, str) for cell in self.cells or ())

@@ -18,9 +18,11 @@ from stream_gnm.kafka.protocols import BrokerError, Cluster, partitions_of, pati
 from stream_gnm.kafka.reporter import warn_of_unseen
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import routed_topic
+from stream_gnm.runtime.batch import rows_of
 from stream_gnm.runtime.records import Seed, pack
 
 _SEEDS_IN_FLIGHT = 200
+_NUMBERS_AT_ONCE = 4_000_000  # in the forecasts that learning makes, and that nobody reads
 _SAMPLED_RECORDS = 50_000  # from the end of each input partition
 
 log = logging.getLogger(__name__)
@@ -34,14 +36,15 @@ def warm(cluster: Cluster, settings: WorkerSettings, history: Iterable[Readings]
 
     feed = patiently(lambda: _recent_series(cluster, settings))
     engine, counts = Engine.from_settings(settings), Counter[str]()
-    name_in_feed = _namer(feed, settings)
+    name_in_feed, at_once = _namer(feed, settings), _NUMBERS_AT_ONCE // settings.forecast_size
     for part in history:
         names = {name: name_in_feed(name) for name in set(part.series)}
         # A table cannot say that a series is a counter, nor hold labels outside its name.
         said = {new: feed.get(new) or part.info.get(old) for old, new in names.items()}
         info = {name: one for name, one in said.items() if one}
         readings = replace(part, series=[names[name] for name in part.series], info=info)
-        engine.ingest(readings)
+        for start in range(0, len(readings), at_once):
+            engine.ingest(rows_of(readings, slice(start, start + at_once)))
         counts.update(readings.series)
     engine.seal()
     if engine.set_aside:

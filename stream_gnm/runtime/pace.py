@@ -27,9 +27,8 @@ class Pace:
     """
 
     def __init__(self, settings: EngineSettings, seconds: Callable[[], float]) -> None:
-        numbers = settings.horizon * (1 + 2 * len(settings.levels))
         most = PYTHON_BATCH_READINGS if settings.has_own_cells else BATCH_READINGS
-        self._most = min(most, BATCH_BYTES / (numbers * _BYTES_A_NUMBER))
+        self._most = min(most, BATCH_BYTES / (settings.forecast_size * _BYTES_A_NUMBER))
         self._readings = 1.0
         self._seconds = seconds
         self._began = seconds()

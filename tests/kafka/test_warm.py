@@ -4,13 +4,16 @@ import csv
 import gzip
 import io
 import json
+import tracemalloc
 
+import numpy as np
 import pytest
 from google.protobuf.json_format import Parse
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from stream_gnm.cli.config import Settings
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.types import Readings
 from stream_gnm.files.archive import read_readings
 from stream_gnm.formats import Decoder
 from stream_gnm.kafka.replay import replay
@@ -187,3 +190,16 @@ def test_messages_need_no_settings_however_they_are_saved(tmp_path, how):
     fed = Decoder(Settings(format="otlp")).decode([one for _, one in messages("otlp")]).readings
     assert (found.series, found.info) == (fed.series, fed.info)
     assert found.values.tolist() == fed.values.tolist()
+
+
+def test_warm_holds_few_forecasts_however_long_they_are():
+    rig, steps = Rig(), np.arange(1500)
+    settings = rig.settings(horizon=1000, levels=range(10, 90, 5))
+    history = Readings(["s"] * len(steps), 60_000_000 * steps, np.sin(steps))
+    tracemalloc.start()
+    try:
+        warm(rig.cluster, settings, [history])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * settings.forecast_size * len(steps) / 2
