@@ -19,6 +19,7 @@ from stream_gnm.runtime.shard import Shard
 # series once in SWEEP_READINGS, which bounds a replay, but always fewer than its forecast takes.
 SWEEP_READINGS = 1_000_000
 CREDIT_BYTES = (50, 300)
+CREDIT_BYTES_A_SECOND = 1 << 20  # of the models' time, if that is more: a replay takes as long
 LEAST_COST = 48 << 10  # a young series is small, but takes as long to save
 
 
@@ -70,7 +71,8 @@ class Changelog:
             self._credit += max(len(part.state), LEAST_COST)
         else:
             rate = np.clip(fleet * LEAST_COST / SWEEP_READINGS, *CREDIT_BYTES)
-            self._credit += int(rate) * len(part.readings)
+            for_time = self._tools.pace.last_seconds * CREDIT_BYTES_A_SECOND
+            self._credit += int(max(rate * len(part.readings), for_time))
 
     def save_due(self, position: Position, transaction: Transaction, everything: bool) -> None:
         tools, tally = self._tools, transaction.tally

@@ -14,6 +14,7 @@ BATCH_READINGS = 512
 PYTHON_BATCH_READINGS = 16
 _BYTES_A_NUMBER = 24  # in a message
 
+_SHORTEST_SECONDS = 1e-9  # a coarse clock may show none
 _LEAST_SHARE = 2**-10
 _CUT_AFTER_FAILURE = 0.25
 _GROWTH_AFTER_SUCCESS = 1.05  # slow, since each failure costs a restore
@@ -33,6 +34,7 @@ class Pace:
         self._seconds = seconds
         self._began = seconds()
         self.share = 1.0
+        self.last_seconds = 0.0  # that a batch took
 
     @property
     def readings(self) -> int:
@@ -44,8 +46,9 @@ class Pace:
         """Learn the cost of a reading from the batch that is worked on meanwhile."""
         began = self._seconds()
         yield
+        self.last_seconds = self._seconds() - began
         if readings:
-            cost = max(self._seconds() - began, 1e-9) / readings
+            cost = max(self.last_seconds, _SHORTEST_SECONDS) / readings
             self._readings = max(min(BATCH_SECONDS / cost, 2 * self._readings, self._most), 1)
 
     def begin(self) -> None:

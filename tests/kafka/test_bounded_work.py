@@ -36,7 +36,9 @@ def longest_step(rig, until, **settings):
 
 
 @both_modes
-def test_slow_models_commit_within_a_record_and_restore_in_slices(rig, aligned):
+def test_slow_models_commit_within_a_record_and_have_little_to_replay(rig, aligned):
+    began = rig.time
+
     class Slow(Cell):
         name = "slow"
 
@@ -49,6 +51,7 @@ def test_slow_models_commit_within_a_record_and_restore_in_slices(rig, aligned):
     send_as_one_record(rig, feed)
     for due in (70, 130, 100):
         assert longest_step(rig, lambda s, due=due: s.total.forecasts >= due, **settings) < 3
+    assert rig.time - began < 1.2 * 0.3 * len(feed)
     rig.settle()
     assert rig.published() == one_engine(rig.settings(**settings), feed)
 
