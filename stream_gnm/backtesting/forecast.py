@@ -12,6 +12,7 @@ import numpy as np
 from stream_gnm.backtesting.runner import Group, run_groups
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Forecasts
+from stream_gnm.core.units import DAY_SECONDS
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.settings import EngineSettings
 from stream_gnm.files.archive import Archive
@@ -71,7 +72,7 @@ def write_csv(outlooks: list[Outlook], settings: EngineSettings, out: TextIO) ->
 def _stamps(outlook: Outlook, timezone: str) -> list[str]:
     """In UTC, but for steps of whole local days, whose dates would then look a day out."""
     times = outlook.times
-    if timezone != "UTC" and outlook.step_seconds >= 86_400:
+    if timezone != "UTC" and outlook.step_seconds >= DAY_SECONDS:
         zone = ZoneInfo(timezone)
         return [time.replace(tzinfo=UTC).astimezone(zone).isoformat() for time in times.tolist()]
     has_fractions = (times.view(np.int64) % 10**6).any()

@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_gnm.core.types import Array, Forecasts, Record
-from stream_gnm.core.units import DAY_SECONDS
-from stream_gnm.grid.calendar import DAYS_A_WEEK, WEEKDAYS_A_WEEK
+from stream_gnm.core.units import DAY_SECONDS, DAYS_A_WEEK, DAYS_A_YEAR, WEEKDAYS_A_WEEK
 from stream_gnm.jit import helper, lean_kernel
 
 ENSEMBLE, LAST_VALUE, SEASONAL_NAIVE = "ensemble", "last_value", "seasonal_naive"
 _BASELINES = 2  # the last two of those
 _INSIDE, _OUT_OF = range(2)  # the counts of an interval's coverage
 
-_WEEK_SECONDS, _YEAR_SECONDS = DAYS_A_WEEK * DAY_SECONDS, 365.25 * DAY_SECONDS
+_WEEK_SECONDS, _YEAR_SECONDS = DAYS_A_WEEK * DAY_SECONDS, DAYS_A_YEAR * DAY_SECONDS
 _SEASON_TOLERANCE = 0.02
 _LONGEST_SEASON = 2**17  # steps
 

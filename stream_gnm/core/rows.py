@@ -70,7 +70,7 @@ ROW = np.dtype(
         ("seasons", np.float64, (MAX_SEASONS,)),  # those of them that are clear enough to publish
         ("main", np.int64),  # which of the periods is the strongest
         ("lag", np.float64),  # the main period, or a shorter one if that is out of reach, or 0
-        # Of its slot, in microseconds since 1970 UTC; 0 under `Forecaster`. Held and replayed
+        # Of its slot, in microseconds since 1970 UTC; 0 under `Forecaster`. Held and relearned
         # rows count back from a later one, by the mean length of a step.
         ("time", np.int64),
     ],

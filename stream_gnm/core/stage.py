@@ -61,12 +61,12 @@ class Stage:
         """Whether arrays stored under this fingerprint suit it. They open by field name."""
         return True
 
-    def needs_replay(self, change: Change) -> bool:
+    def needs_relearning(self, change: Change) -> bool:
         """Whether a change to what shapes it leaves more to learn than `inherit` can give."""
         return True
 
     def inherit(self, row: Record, stored: Record, change: Change) -> None:
         """Take what still holds from the arrays of another setup, for the series of its newest row.
 
-        The stage has been reset, and has then seen the replay of the history if there was one.
+        The stage has been reset, and has then relearned the history if any stage had to.
         """

@@ -1,5 +1,7 @@
 """Units of time. A bare name counts microseconds, as stamps do; any other says its unit."""
 
+DAYS_A_WEEK, WEEKDAYS_A_WEEK, DAYS_A_YEAR = 7, 5, 365.25
+
 DAY_SECONDS = 86_400
 MONTH_SECONDS = 2_629_746  # the mean over the Gregorian cycle
 
@@ -7,7 +9,7 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = DAY_SECONDS * SECOND
-WEEK = 7 * DAY
+WEEK = DAYS_A_WEEK * DAY
 MONTH = MONTH_SECONDS * SECOND
 YEAR = 12 * MONTH
 

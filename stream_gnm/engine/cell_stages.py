@@ -13,7 +13,7 @@ from stream_gnm.jit import lean_kernel
 
 FARTHEST_FORECAST = 1e30  # from the last value; the gate works in float32
 
-# What the built-in cells keep under another horizon, since it holds more than a replay can teach.
+# What the built-in cells keep under another horizon, since it holds more than relearning can teach.
 # A new knot takes the entry of the nearest old one.
 _FOR_ANY_HORIZON = {
     "arima": ("models",),
@@ -63,7 +63,7 @@ class CellStage(Stage):
             self.state[name][row["series"]] = stored[name]
         if kind in _BY_KNOT:
             self.state[_BY_KNOT[kind]][row["series"]] = stored[_BY_KNOT[kind]][change.nearest_knots]
-        row["revision"] += 1  # so that no cell goes on with a path from the replay
+        row["revision"] += 1  # so that no cell goes on with a path from relearning
 
 
 @lean_kernel

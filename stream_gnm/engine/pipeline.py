@@ -122,7 +122,7 @@ class Pipeline:
                 if preparation.review(series):
                     self._restart_models(series)
 
-    def replay(self, samples: Array) -> None:
+    def relearn(self, samples: Array) -> None:
         """Show the stages steps of one series' history, which need no adjusting and no review."""
         taken, targets = 0, np.full(len(samples), UNPUBLISHED)
         while taken < len(samples):

@@ -30,7 +30,9 @@ class Plan:
         self.heirs = [stage for stage in usable if stage not in self.kept]
         self.lost = [stage for stage in self._with_state() if stage not in usable]
         relearned = [stage for stage in self.lost if stage is not self._preparation.outliers]
-        self._needs_replay = bool(relearned) or any(h.needs_replay(change) for h in self.heirs)
+        self._needs_relearning = bool(relearned) or any(
+            h.needs_relearning(change) for h in self.heirs
+        )
         # Most arrays are as they were stored, and are copied as bytes.
         self._as_bytes: list[tuple[Hashable, slice]] = []
         self._by_name: list[tuple[str, str]] = []
@@ -76,8 +78,8 @@ class Plan:
         for unkept in self.heirs + self.lost:
             if unkept not in self._recovered:
                 unkept.reset(series)
-        if self._needs_replay:
-            self._replay_history(series)
+        if self._needs_relearning:
+            self._relearn_history(series)
         row = self._preparation.newest_row(series)
         row["series"] = series
         for heir in self.heirs:
@@ -85,20 +87,20 @@ class Plan:
 
     @property
     def _recovered(self) -> list[Stage]:
-        """The stages that the replay starts from, and so must be whole before it."""
+        """The stages that relearning starts from, and so must be whole before it."""
         preparation = self._preparation
         return [preparation.archive, preparation.outliers, preparation.levels, preparation.seasons]
 
     def _prepare_again(self, series: int) -> None:
         preparation = self._preparation
         if preparation.levels in self.lost or preparation.outliers in self.lost:
-            self._replay_archive(series)
+            self._relearn_archive(series)
         if preparation.seasons in self.lost:
             preparation.forget_seasons(series)
         if preparation.seasons in self.lost or self._change.touches("seasons"):
             preparation.review_seasons(series)
 
-    def _replay_archive(self, series: int) -> None:
+    def _relearn_archive(self, series: int) -> None:
         preparation = self._preparation
         with _set_aside([s for s in preparation.stages if s in self.kept], series):
             samples = preparation.rewind_archive(series)
@@ -108,7 +110,7 @@ class Plan:
                 if preparation.due(block):
                     preparation.review(series)
 
-    def _replay_history(self, series: int) -> None:
+    def _relearn_history(self, series: int) -> None:
         stand_ins = [
             stage for stage in self._pipeline.stages if stage not in self.heirs + self.lost
         ]
@@ -116,7 +118,7 @@ class Plan:
             for stage in stand_ins:
                 if stage not in self._recovered:
                     stage.reset(series)
-            self._pipeline.replay(self._preparation.rewind_history(series))
+            self._pipeline.relearn(self._preparation.rewind_history(series))
 
 
 @contextmanager

@@ -47,6 +47,30 @@ STANDINGS = np.dtype(
 
 
 @helper
+def _learn_miss(standings: Record, miss: float) -> float:
+    """Follow the mean error of the cells, and return the inverse of the unit of loss."""
+    standings.count += 1
+    tamed = min(miss, 10 * standings.miss) if standings.miss > 0 else miss
+    standings.miss += max(1 / standings.count, 0.02) * (tamed - standings.miss)
+    return 1 / (0.1 * miss + 0.9 * standings.miss)
+
+
+@helper
+def _learn_losses(standings: Record, relative: Array, blend: float, knot: int) -> None:
+    youth = 1 / standings.count
+    quick, slow = f32(max(youth, 1 / (10 + 2 * knot))), f32(max(youth, 1 / (1200 + 25 * knot)))
+    pull = f32(0.12 / (1 + 0.2 * knot)) * clip(blend, f32(1))
+    for c in range(MAX_CELLS):
+        size = min(abs(relative[c]), f32(20))
+        loss = size + f32(0.3) * size * size
+        standings.newest[c] += f32(0.3) * (size - standings.newest[c])
+        standings.recent[c] += quick * (loss - standings.recent[c])
+        standings.lasting[c] += slow * (loss - standings.lasting[c])
+        credit = standings.credit[c] + pull * clip(blend - relative[c], f32(3))
+        standings.credit[c] = f32(0.999) * credit
+
+
+@helper
 def _judge(standings: Record, errors: Array, knot: int) -> None:
     """Update a knot's standings with the errors that have just been revealed."""
     total = judged = blend_error = 0.0
@@ -58,28 +82,14 @@ def _judge(standings: Record, errors: Array, knot: int) -> None:
     if total == 0:
         return
     miss = total / judged
-    standings.count += 1
-    youth = 1 / standings.count
-    tamed = min(miss, 10 * standings.miss) if standings.miss > 0 else miss
-    standings.miss += max(youth, 0.02) * (tamed - standings.miss)
-    per_miss = 1 / (0.1 * miss + 0.9 * standings.miss)
-
+    per_miss = _learn_miss(standings, miss)
     relative, blend = scratch(MAX_CELLS, np.float32), f32(blend_error * per_miss)
     absent = f32(np.copysign(1.2 * miss * per_miss, blend))  # charged to a cell that was not ready
     for c in range(MAX_CELLS):
         relative[c] = absent
     for c in range(len(errors)):
         relative[c] = errors[c] * per_miss if errors[c] == errors[c] else absent
-    quick, slow = f32(max(youth, 1 / (10 + 2 * knot))), f32(max(youth, 1 / (1200 + 25 * knot)))
-    pull = f32(0.12 / (1 + 0.2 * knot)) * clip(blend, f32(1))
-    for c in range(MAX_CELLS):
-        size = min(abs(relative[c]), f32(20))
-        loss = size + f32(0.3) * size * size
-        standings.newest[c] += f32(0.3) * (size - standings.newest[c])
-        standings.recent[c] += quick * (loss - standings.recent[c])
-        standings.lasting[c] += slow * (loss - standings.lasting[c])
-        credit = standings.credit[c] + pull * clip(blend - relative[c], f32(3))
-        standings.credit[c] = f32(0.999) * credit
+    _learn_losses(standings, relative, blend, knot)
 
 
 @helper
@@ -224,11 +234,11 @@ class AdaptiveGate(Gate):
     def step(self, block: Block) -> None:
         _weigh(block.rows, *self._arrays)
 
-    def needs_replay(self, change: Change) -> bool:
+    def needs_relearning(self, change: Change) -> bool:
         return change.adds_cells
 
     def inherit(self, row: Record, stored: Record, change: Change) -> None:
-        """A new knot takes the record of the nearest, which is longer than a replay's."""
+        """A new knot takes the record of the nearest, which is longer than the history."""
         self.state["push"][row["series"]] = stored["push"]
         if len(change.cells.new):
             standings = self.state["standings"][row["series"]]
@@ -237,11 +247,11 @@ class AdaptiveGate(Gate):
 
 
 def _inherit_knot(standings: Record, stored: Record, cells: Shared) -> None:
-    """Kept cells keep their record. A new one stands to them as it did in the replay."""
+    """Kept cells keep their record. A new one stands to them as it did in relearning."""
     for loss in ("recent", "newest", "lasting"):
-        replayed, kept = standings[loss][cells.new], stored[loss][cells.old]
-        if replayed.any():
-            standings[loss] *= kept.sum() / replayed.sum()
+        relearned, kept = standings[loss][cells.new], stored[loss][cells.old]
+        if relearned.any():
+            standings[loss] *= kept.sum() / relearned.sum()
     standings["credit"] += (stored["credit"][cells.old] - standings["credit"][cells.new]).mean()
     standings["count"], standings["miss"], standings["weights"] = stored["count"], stored["miss"], 0
     for field in ("recent", "newest", "lasting", "credit", "weights"):

@@ -140,7 +140,7 @@ class Intervals(Stage):
     def step(self, block: Block) -> None:
         _bound(block.rows, *self._arrays)
 
-    def needs_replay(self, change: Change) -> bool:
+    def needs_relearning(self, change: Change) -> bool:
         return change.touches("horizon") or _has_other_errors(change)
 
     def inherit(self, row: Record, stored: Record, change: Change) -> None:

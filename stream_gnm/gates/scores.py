@@ -118,7 +118,7 @@ def _score_mean(
 
 
 class _Scores(Stage):
-    """Errors that were never seen are left out, so scores have no need of a replay."""
+    """Errors that were never seen are left out, so scores need no relearning."""
 
     def bind(self, setup: Setup, work: Arrays) -> None:
         self._ledger = Ledger(**self.state)
@@ -128,7 +128,7 @@ class _Scores(Stage):
         self.state["pending"][series] = self.state["windows"][series] = np.nan
         self.state["totals"][series] = 0
 
-    def needs_replay(self, change: Change) -> bool:
+    def needs_relearning(self, change: Change) -> bool:
         return False
 
     def _inherit_window(self, row: Record, stored: Array, columns: Shared) -> None:

@@ -6,12 +6,13 @@ import numpy as np
 
 from stream_gnm.core.limits import MEMORY
 from stream_gnm.core.types import Array, Record
+from stream_gnm.core.units import DAYS_A_WEEK
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import fill, mean
 from stream_gnm.seasons.profiles import COARSE_NODES, FINE_NODES, SWING_NODES
 
 DAILY_NODES = 24  # of a coarse table, unless its season may be a week, which needs more
-WEEK_DAYS, SHORTEST_WEEK = 7, 168
+SHORTEST_WEEK = 168  # steps
 LEAST_TO_TRIM = 4  # cycles, from which each node's highest and lowest are left out
 _SUMS = MEMORY + 1
 
@@ -33,7 +34,7 @@ def fit(season: Record, period: float, run: Run) -> None:
     season["period"] = period
     season["cycles"] = run.span / period + 0.5
     fine = min(int(period), FINE_NODES)
-    may_be_week = period % WEEK_DAYS == 0 and period >= SHORTEST_WEEK
+    may_be_week = period % DAYS_A_WEEK == 0 and period >= SHORTEST_WEEK
     coarse = COARSE_NODES if may_be_week else DAILY_NODES
     for table, size in ((season["fine"], fine), (season["coarse"], min(coarse, fine))):
         table["size"] = size

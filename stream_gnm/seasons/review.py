@@ -8,12 +8,11 @@ import numpy as np
 
 from stream_gnm.core.limits import MAX_SEASONS, MEMORY
 from stream_gnm.core.types import Array, Record
-from stream_gnm.core.units import DAY_SECONDS
+from stream_gnm.core.units import DAY_SECONDS, DAYS_A_WEEK, DAYS_A_YEAR, WEEKDAYS_A_WEEK
 from stream_gnm.seasons import folding, periods, profiles
 from stream_gnm.seasons.periods import SAME_SEASON, Found
 from stream_gnm.seasons.proposals import LEAST_CYCLES
 
-DAYS_A_WEEK, WEEKDAYS, DAYS_A_YEAR = 7, 5, 365.25
 MONTHLY_DAYS = 27  # a longer step counts months
 
 # Reviews thin out as a series ages: each wait is a share of its age in steps.
@@ -48,7 +47,7 @@ def calendar_periods(step_seconds: float, weekdays: bool) -> list[float]:
     if step_seconds == 0:
         return []
     if weekdays:
-        return [float(WEEKDAYS), DAYS_A_YEAR * WEEKDAYS / DAYS_A_WEEK]
+        return [float(WEEKDAYS_A_WEEK), DAYS_A_YEAR * WEEKDAYS_A_WEEK / DAYS_A_WEEK]
     if step_seconds > MONTHLY_DAYS * DAY_SECONDS:
         return [float(round(DAYS_A_YEAR * DAY_SECONDS / step_seconds))]
     spans = (DAYS_A_WEEK, DAYS_A_YEAR) if step_seconds >= DAY_SECONDS else (1, DAYS_A_WEEK)

@@ -7,10 +7,10 @@ from numpy.random import Generator
 from scipy.signal import lfilter
 
 from stream_gnm.core.types import Array, Readings
+from stream_gnm.core.units import DAY, DAY_SECONDS
 
-DAY = 86400
-START = 11_000 * DAY * 10**6
-STEPS = {1: 0.12, 60: 0.12, 300: 0.2, 900: 0.12, 1800: 0.1, 3600: 0.28, DAY: 0.06}
+START = 11_000 * DAY
+STEPS = {1: 0.12, 60: 0.12, 300: 0.2, 900: 0.12, 1800: 0.1, 3600: 0.28, DAY_SECONDS: 0.06}
 
 
 def _between(rng: Generator, low: float, high: float) -> float:
@@ -53,12 +53,12 @@ def _cycle(rng: Generator, time: Array, period: float) -> Array:
 
 
 def _seasons(rng: Generator, time: Array, step: int) -> Array:
-    day = DAY / step
+    day = DAY_SECONDS / step
     if step == 1:
         period = _between(rng, 5, 300)
         warp = np.cumsum(_wander(rng, len(time), 3 * period)) * _between(rng, 0.001, 0.1)
         return _cycle(rng, time + warp, period)
-    if step == DAY:
+    if step == DAY_SECONDS:
         return _cycle(rng, time, 7) + _between(rng, 0.1, 3) * _cycle(rng, time, 365.25)
     seasons = _cycle(rng, time, day)
     if rng.random() < 0.5:
@@ -80,7 +80,9 @@ def _events(rng: Generator, time: Array, step: int) -> Array:
             signs = rng.choice([-1, 1], n) if memory[1] > 99 or rng.random() < 0.2 else 1
             events += _smoothed(sizes * signs, _between(rng, *memory))
     if step <= 300 and rng.random() < 0.25:
-        runs = (time + rng.integers(60)) % rng.choice([2, 5, 10, 12, 15, 30, 60, DAY // step]) == 0
+        runs = (time + rng.integers(60)) % rng.choice(
+            [2, 5, 10, 12, 15, 30, 60, DAY_SECONDS // step]
+        ) == 0
         jobs = runs * rng.lognormal(0, _between(rng, 0.03, 0.6), n) * _between(rng, 0.3, 6)
         events += _smoothed(jobs, _between(rng, 0.1, 2))
     if rng.random() < 0.12:
@@ -100,10 +102,10 @@ def _daylight(rng: Generator, time: Array, day: float) -> Array:
 
 
 def _series(rng: Generator, step: int) -> Array:
-    day = DAY / step if 1 < step < DAY else 24
+    day = DAY_SECONDS / step if 1 < step < DAY_SECONDS else 24
     n = int(_between(rng, 520, np.clip(30 * day, 2500, 9000)))
     time = np.arange(n)
-    if 1 < step < DAY and rng.random() < 0.06:
+    if 1 < step < DAY_SECONDS and rng.random() < 0.06:
         return _daylight(rng, time, day)
     values = np.zeros(n)
     for low, high in ((1, 8), (8, 60), (60, 2000)):

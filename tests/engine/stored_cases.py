@@ -25,7 +25,7 @@ class Drift(RefitCell):
 
 
 class Mean(Cell):
-    """Of every value so far, which no replay could give back."""
+    """Of every value so far, which no relearning could give back."""
 
     name = "mean"
 

@@ -51,7 +51,7 @@ def test_the_widest_forecasts_are_not_copied():
     assert working_mib(lambda: engine.update(names, at(np.arange(400) // 2 * 60), wave(400))) < 1
 
 
-def test_a_replay_keeps_no_forecasts():
+def test_relearning_keeps_no_forecasts():
     old, new = Engine(), warm(**WIDEST)
     feed(old, wave(2100))
     blob = old.export("s")

@@ -167,7 +167,7 @@ def test_other_seasons_are_in_use_at_once(before, after):
         (Intervals, "mean"),
     ],
 )
-def test_a_new_version_of_a_stage_is_replayed_beside_the_others(monkeypatch, stage, keeps):
+def test_a_new_version_of_a_stage_is_relearned_beside_the_others(monkeypatch, stage, keeps):
     blob, same = stored(), go_on(stored())
     monkeypatch.setattr(stage, "version", stage.version + 1)
     out = go_on(blob)
@@ -207,7 +207,7 @@ def test_a_young_series_takes_any_change(count, changes):
 
 
 @pytest.mark.parametrize("since", [0, 1, 5, 200])
-def test_a_replay_sees_the_history_as_a_level_shift_left_it(since):
+def test_relearning_sees_the_history_as_a_level_shift_left_it(since):
     values = wave(1000)
     values[597 - since :] += 1e4
     old, new = Engine(), Engine(horizon=30)

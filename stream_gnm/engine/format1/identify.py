@@ -20,7 +20,8 @@ PAPER_CELLS = 5  # the first so many built-in ones
 USUAL_LEVELS = (50, 60, 68, 70, 75, 80, 85, 90, 95, 97.5, 98, 99, 99.5, 99.7, 99.9)
 
 # A search is made once for all the series under a fingerprint, and these keep it to seconds.
-MOST_SHAPES, MOST_LEVEL_GUESSES, MOST_HASHES, MOST_ORDERS = 200, 4000, 100_000, 120
+MOST_SIZES, MOST_SHAPES, MOST_ORDERS = 20_000, 200, 120
+MOST_LEVEL_GUESSES, MOST_HASHES = 4000, 100_000
 
 Cells = tuple[OldCell, ...]
 
@@ -99,16 +100,19 @@ class Search:
         }
         possible = {
             "levels": range(1, MOST_LEVELS + 1),
-            "cells": list(_distinct(_nearby(self._cells))),
             "window": range(1, LONGEST_WINDOW + 1),
             "horizon": range(1, LONGEST_HORIZON + 1),
+            "cells": list(_distinct(_nearby(self._cells))),
         }
+        sizes_left = MOST_SIZES
         for changed in chain.from_iterable(combinations(possible, count) for count in range(3)):
             choices = likely | {name: possible[name] for name in changed}
             gates = "adaptive", "paper"
             for cells, gate, count in product(choices["cells"], gates, choices["levels"]):
                 for horizon in choices["horizon"]:
                     written = Written(cells, gate, horizon, (0.0,) * count, 1)
+                    if (sizes_left := sizes_left - 1) < 0:
+                        return
                     window, left_over = _window_for(written, size)
                     if window < 1:
                         break
