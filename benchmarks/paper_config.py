@@ -12,7 +12,7 @@ import pandas as pd
 import typer
 
 from stream_gnm import backtest
-from stream_gnm.files.archive import open_archive
+from stream_gnm.files.dataset import open_dataset
 from stream_gnm.files.settings import FileSettings
 
 PAPER = tomllib.loads((Path(__file__).parents[1] / "configs/paper.toml").read_text())
@@ -20,11 +20,11 @@ PAPER = tomllib.loads((Path(__file__).parents[1] / "configs/paper.toml").read_te
 
 def tails(path: Path, series: int, steps: int) -> pd.DataFrame:
     frames = []
-    with open_archive(path, FileSettings()) as archive:
-        for end, count in list(zip(np.cumsum(archive.counts), archive.counts, strict=True))[
+    with open_dataset(path, FileSettings()) as dataset:
+        for end, count in list(zip(np.cumsum(dataset.counts), dataset.counts, strict=True))[
             :series
         ]:
-            for part in archive.by_series(end - min(count, steps), end):
+            for part in dataset.by_series(end - min(count, steps), end):
                 times = part.micros.view("datetime64[us]")
                 frames.append(pd.DataFrame({"series": part.series, "ds": times, "y": part.values}))
     return pd.concat(frames)

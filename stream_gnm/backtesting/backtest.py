@@ -13,7 +13,7 @@ from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Alert, Forecasts
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.settings import EngineSettings, engine_settings
-from stream_gnm.files.archive import Archive, Source, open_archive
+from stream_gnm.files.dataset import Dataset, Source, open_dataset
 from stream_gnm.files.settings import FileSettings
 
 if TYPE_CHECKING:
@@ -45,8 +45,8 @@ def backtest(
     # For its one-line refusal of a wrong setting.
     engine_settings(**{k: v for k, v in settings.items() if k not in FileSettings.model_fields})
     checked = BacktestSettings(**settings)
-    with open_archive(source, checked) as archive:
-        errors, alerts = score_archive(archive, checked, warmup)
+    with open_dataset(source, checked) as dataset:
+        errors, alerts = score_dataset(dataset, checked, warmup)
     if on_alert:
         for alert in alerts:
             on_alert(alert)
@@ -63,8 +63,8 @@ class _Outcome:
     newest: int = np.iinfo(np.int64).min
 
 
-def score_archive(
-    archive: Archive,
+def score_dataset(
+    dataset: Dataset,
     settings: EngineSettings,
     warmup: int = 0,
     on_forecasts: Callable[[Forecasts], object] | None = None,
@@ -98,7 +98,7 @@ def score_archive(
         return outcome
 
     outcomes = run_groups(
-        archive, settings, digest, keep_cells=True, in_order=on_forecasts is not None
+        dataset, settings, digest, keep_cells=True, in_order=on_forecasts is not None
     )
     end = max(outcome.newest for outcome in outcomes)
     silences = [one for each in outcomes for one in each.silences_ahead if one.timestamp < end]
@@ -117,4 +117,4 @@ def score_archive(
     with np.errstate(invalid="ignore"):
         rmse, mae = np.sqrt(tallies["squared"] / count), tallies["absolute"] / count
         coverage = held[..., 0] / held[..., 1]
-    return Errors(archive.names, models, settings.levels, count, rmse, mae, coverage), alerts
+    return Errors(dataset.names, models, settings.levels, count, rmse, mae, coverage), alerts

@@ -15,7 +15,7 @@ from stream_gnm.core.types import Forecasts
 from stream_gnm.core.units import DAY_SECONDS
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.settings import EngineSettings
-from stream_gnm.files.archive import Archive
+from stream_gnm.files.dataset import Dataset
 from stream_gnm.files.spreadsheet import text_field
 
 log = logging.getLogger(__name__)
@@ -32,13 +32,13 @@ class Outlook:
     figures: np.ndarray  # (horizon, 1 + 2 * levels): the mean, then each lower and upper bound
 
 
-def last_forecasts(archive: Archive, settings: EngineSettings) -> list[Outlook]:
+def last_forecasts(dataset: Dataset, settings: EngineSettings) -> list[Outlook]:
     """The outlook of every series that has a step, in order of name."""
-    outlooks = [one for group in run_groups(archive, settings, _last_rows) for one in group]
+    outlooks = [one for group in run_groups(dataset, settings, _last_rows) for one in group]
     cure = "too few readings to show a step; give one with --step"
     if not outlooks:
         raise UserError(f"there are {cure}")
-    if left_out := sorted(set(archive.names) - {outlook.series for outlook in outlooks}):
+    if left_out := sorted(set(dataset.names) - {outlook.series for outlook in outlooks}):
         log.warning("%d series, such as %r, have %s", len(left_out), left_out[0], cure)
     if rates := [outlook.series for outlook in outlooks if outlook.is_rate]:
         log.warning("%d counters, such as %r, are forecast as rates a second", len(rates), rates[0])

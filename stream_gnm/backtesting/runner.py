@@ -1,4 +1,4 @@
-"""Streams an archive through engines, a few series at a time, on every core.
+"""Streams a dataset through engines, a few series at a time, on every core.
 
 A series depends on its own readings alone, so this gives what a live worker would have published,
 while holding the models of only the series in hand.
@@ -19,7 +19,7 @@ from stream_gnm.core.parallel import can_fork, forked, shared_counters, usable_c
 from stream_gnm.core.types import Forecasts
 from stream_gnm.engine.engine import Engine
 from stream_gnm.engine.settings import EngineSettings
-from stream_gnm.files.archive import Archive
+from stream_gnm.files.dataset import Dataset
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +34,11 @@ _GROUP_FIGURES = 50_000  # series times the horizon squared, which a backtest ho
 
 @dataclass(frozen=True)
 class Group:
-    """Neighbouring series of an archive, which one engine takes together."""
+    """Neighbouring series of a dataset, which one engine takes together."""
 
     names: list[str]
     counts: list[int]
-    start: int  # among the readings of `Archive.by_series`
+    start: int  # among the readings of `Dataset.by_series`
 
 
 # Takes a group's engine and its forecasts, each series in time order, and sums them up.
@@ -46,7 +46,7 @@ Digest = Callable[[Group, Engine, Iterator[Forecasts]], Outcome]
 
 
 def run_groups(
-    archive: Archive,
+    dataset: Dataset,
     settings: EngineSettings,
     digest: Digest[Outcome],
     *,
@@ -55,12 +55,12 @@ def run_groups(
 ) -> list[Outcome]:
     """The digest of each group, in order of name. `in_order` keeps the work in this process."""
     engine = Engine.from_settings(settings, keep_cells, data_clock=True)
-    groups, batch = list(_groups(archive, settings)), _BATCH_FIGURES // settings.horizon
+    groups, batch = list(_groups(dataset, settings)), _BATCH_FIGURES // settings.horizon
     done, stopping = shared_counters(len(groups)), shared_counters(1)
 
     def stream(index: int) -> Iterator[Forecasts]:
         group = groups[index]
-        for readings in archive.by_series(group.start, group.start + sum(group.counts), batch):
+        for readings in dataset.by_series(group.start, group.start + sum(group.counts), batch):
             if stopping[0]:
                 raise CancelledError
             yield engine.ingest(readings)
@@ -75,18 +75,18 @@ def run_groups(
 
     # Another library's model may hold threads or devices that do not survive a fork.
     is_built_in = all(isinstance(cell, str) for cell in settings.cells or ())
-    may_fork = is_built_in and not in_order and can_fork() and len(archive) >= _WORTH_FORKING
+    may_fork = is_built_in and not in_order and can_fork() and len(dataset) >= _WORTH_FORKING
     processes = min(usable_cores(), len(groups)) if may_fork else 1
     if processes > 1:
-        engine.ingest(next(archive.by_series(0, 64)))  # sorts, and loads the kernels, just once
+        engine.ingest(next(dataset.by_series(0, 64)))  # sorts, and loads the kernels, just once
         engine.drop(engine.names())
-        with forked(work, range(len(groups)), processes) as futures, _progress(done, len(archive)):
+        with forked(work, range(len(groups)), processes) as futures, _progress(done, len(dataset)):
             try:
                 results = [future.result() for future in futures]
             finally:
                 stopping[0] = True
     else:
-        with _progress(done, len(archive)):
+        with _progress(done, len(dataset)):
             results = list(map(work, range(len(groups))))
     if set_aside := sum((counts for _, counts in results), Counter[str]()):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(set_aside.items()))
@@ -94,10 +94,10 @@ def run_groups(
     return [outcome for outcome, _ in results]
 
 
-def _groups(archive: Archive, settings: EngineSettings) -> Iterator[Group]:
+def _groups(dataset: Dataset, settings: EngineSettings) -> Iterator[Group]:
     most = min(_GROUP_SERIES, _GROUP_FIGURES // settings.horizon**2, settings.max_series)
     group, end = Group([], [], 0), 0
-    for name, count in zip(archive.names, archive.counts, strict=True):
+    for name, count in zip(dataset.names, dataset.counts, strict=True):
         is_full = len(group.names) >= most or end + count - group.start > _GROUP_READINGS
         if group.names and is_full:
             yield group

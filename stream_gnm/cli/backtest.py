@@ -33,7 +33,7 @@ def backtest(
     from rich.console import Console
 
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.files.archive import open_archive
+    from stream_gnm.files.dataset import open_dataset
     from stream_gnm.formats import encode_alert
 
     settings = load_settings(**flags)
@@ -51,10 +51,10 @@ def backtest(
             log = stack.enter_context(alerts_file.open("ab")) if alerts_file else sys.stderr.buffer
         except OSError as error:
             raise UserError(f"cannot write {alerts_file}: {error.strerror}") from None
-        archive = stack.enter_context(open_archive(file, settings))
-        from stream_gnm.backtesting.backtest import score_archive
+        dataset = stack.enter_context(open_dataset(file, settings))
+        from stream_gnm.backtesting.backtest import score_dataset
 
-        errors, alerts = score_archive(archive, settings, warmup, page.add if page else None)
+        errors, alerts = score_dataset(dataset, settings, warmup, page.add if page else None)
         log.writelines(encode_alert(alert) + b"\n" for alert in alerts)
         log.flush()
     if not sys.stdout.isatty():

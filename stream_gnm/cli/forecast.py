@@ -15,12 +15,12 @@ def forecast(file: File, **flags: Any) -> None:
     The flags for a file's layout are needed only where a message asks for one.
     """
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.files.archive import open_archive
+    from stream_gnm.files.dataset import open_dataset
 
     settings = load_settings(**flags)
     unwind_on_sigterm()
-    with open_archive(file, settings) as archive:
+    with open_dataset(file, settings) as dataset:
         from stream_gnm.backtesting.forecast import last_forecasts, write_csv
 
-        outlooks = last_forecasts(archive, settings)
+        outlooks = last_forecasts(dataset, settings)
     write_csv(outlooks, settings, utf8_stdout())

@@ -32,7 +32,7 @@ def replay(
 ) -> None:
     """Publish a file as a feed of JSON readings, in time order and keyed by series."""
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.files.archive import read_readings
+    from stream_gnm.files.dataset import read_readings
     from stream_gnm.kafka.port import connect
     from stream_gnm.kafka.replay import replay as publish
 

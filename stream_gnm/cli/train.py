@@ -30,9 +30,9 @@ def train(
     again from synthetic series.
     """
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.files.archive import open_archive
+    from stream_gnm.files.dataset import open_dataset
     from stream_gnm.training import train_weights
 
     settings = load_settings(**flags)
-    with open_archive(files, settings) if files else nullcontext() as archive:
-        train_weights(archive, settings, output, steps, seed)
+    with open_dataset(files, settings) if files else nullcontext() as dataset:
+        train_weights(dataset, settings, output, steps, seed)

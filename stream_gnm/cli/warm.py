@@ -31,7 +31,7 @@ def warm(
     Give it the same model settings as run. The group may be running or not yet started.
     """
     from stream_gnm.cli.config import load_settings
-    from stream_gnm.files.archive import read_readings
+    from stream_gnm.files.dataset import read_readings
     from stream_gnm.kafka.port import connect
     from stream_gnm.kafka.warm import warm as teach
 

@@ -7,13 +7,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from stream_gnm.core.types import Record
-from stream_gnm.core.units import DAY, DAY_SECONDS, MONTH, SECOND
+from stream_gnm.core.units import DAY, DAY_SECONDS, DAYS_A_WEEK, MONTH, SECOND, WEEKDAYS_A_WEEK
 from stream_gnm.jit import helper, kernel
 
 # Times are whole microseconds. A step that is a multiple of MONTH means calendar months.
 NOT_A_TIME = np.iinfo(np.int64).min
 MONDAY = 4  # as days since 1970, modulo 7
-DAYS_A_WEEK, WEEKDAYS_A_WEEK = 7, 5
 DAYS_BEFORE_1970 = 719_468  # from 1 March of the year 0
 
 # The span of a zone's table, 1900 to 2100, in seconds since 1970.

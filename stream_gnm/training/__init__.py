@@ -11,7 +11,7 @@ from rich.progress import Progress
 from stream_gnm.cells.recurrent import SHIPPED_WEIGHTS
 from stream_gnm.core.errors import UserError
 from stream_gnm.engine.settings import EngineSettings
-from stream_gnm.files.archive import Archive
+from stream_gnm.files.dataset import Dataset
 from stream_gnm.training.examples import LENGTH, Example, make_examples
 from stream_gnm.training.synthetic import synthetic_series
 
@@ -24,22 +24,22 @@ MOST_EXAMPLES = 20_000  # about 1.7 GB
 
 
 def train_weights(
-    archive: Archive | None, settings: EngineSettings, output: Path, steps: int | None, seed: int
+    dataset: Dataset | None, settings: EngineSettings, output: Path, steps: int | None, seed: int
 ) -> None:
-    """Tune the shipped weights to an archive, or with none, train them from synthetic series."""
+    """Tune the shipped weights to a dataset, or with none, train them from synthetic series."""
     if not find_spec("torch"):
         raise UserError("training needs torch; install this package with its `train` extra")
     if output.is_dir() or not os.access(output.parent, os.W_OK):
         raise UserError(f"cannot write {output}; choose another file with --output")
     from stream_gnm.training import networks
 
-    steps = steps or (STEPS_TO_TUNE if archive else STEPS_FROM_NOTHING)
+    steps = steps or (STEPS_TO_TUNE if dataset else STEPS_FROM_NOTHING)
     with Progress(console=Console(stderr=True), transient=True) as progress:
-        examples = _examples(archive, settings, steps, seed, progress)
+        examples = _examples(dataset, settings, steps, seed, progress)
         trained = []
         for name, rate in RATES.items():
-            network = networks.new_network(name, seed, SHIPPED_WEIGHTS if archive else None)
-            fitting = networks.fit(network, examples, steps, rate * (TUNING_RATE if archive else 1))
+            network = networks.new_network(name, seed, SHIPPED_WEIGHTS if dataset else None)
+            fitting = networks.fit(network, examples, steps, rate * (TUNING_RATE if dataset else 1))
             losses = list(progress.track(fitting, steps, description=f"Training {name}"))
             log.info("%s: mean loss %.3f at the end", name, sum(losses[-100:]) / len(losses[-100:]))
             trained.append(network)
@@ -48,14 +48,14 @@ def train_weights(
 
 
 def _examples(
-    archive: Archive | None, settings: EngineSettings, steps: int, seed: int, progress: Progress
+    dataset: Dataset | None, settings: EngineSettings, steps: int, seed: int, progress: Progress
 ) -> list[Example]:
-    if archive is None:
+    if dataset is None:
         count = min(steps, MOST_EXAMPLES // 2)
         series = progress.track(synthetic_series(count, seed), count, description="Making series")
         return list(make_examples(series, None, most_each=2))
-    batches = progress.track(archive.by_series(), description="Reading")
-    stride = len(archive) // (LENGTH * MOST_EXAMPLES) + 1
+    batches = progress.track(dataset.by_series(), description="Reading")
+    stride = len(dataset) // (LENGTH * MOST_EXAMPLES) + 1
     examples = list(make_examples(batches, settings, stride=stride))
     if not examples:
         raise UserError(f"training needs a series that varies and has at least {LENGTH} steps")

@@ -11,15 +11,15 @@ from stream_gnm.backtesting import runner
 from stream_gnm.backtesting.backtest import BacktestSettings
 from stream_gnm.backtesting.forecast import last_forecasts, write_csv
 from stream_gnm.core.errors import UserError
-from stream_gnm.files.archive import open_archive
+from stream_gnm.files.dataset import open_dataset
 from tests.files.samples import hours, table
 from tests.support import run_cli
 
 
 def forecast(source, **given):
     settings, out = BacktestSettings(**given), io.StringIO()
-    with open_archive(source, settings) as archive:
-        write_csv(last_forecasts(archive, settings), settings, out)
+    with open_dataset(source, settings) as dataset:
+        write_csv(last_forecasts(dataset, settings), settings, out)
     return list(csv.DictReader(io.StringIO(out.getvalue(), newline="")))
 
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from stream_gnm.backtesting.backtest import BacktestSettings
-from stream_gnm.files.archive import read_readings
+from stream_gnm.files.dataset import read_readings
 
 EPOCH = datetime(1970, 1, 1)
 START = datetime(2024, 3, 10)

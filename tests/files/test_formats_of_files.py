@@ -16,7 +16,7 @@ import pytest
 
 from stream_gnm.core.errors import UserError
 from stream_gnm.files import limits
-from stream_gnm.files.archive import open_archive
+from stream_gnm.files.dataset import open_dataset
 from stream_gnm.files.settings import FileSettings
 from tests.files.samples import hours, read, table, write
 
@@ -113,9 +113,9 @@ def test_files_are_merged_in_time_order(tmp_path):
 
 
 def test_batches_cover_any_range(tmp_path):
-    with open_archive(write(tmp_path, CLEAN), FileSettings()) as archive:
-        assert (archive.names, archive.counts) == (["fan", "pümp 7"], [40, 40])
-        values = [value for part in archive.by_series(35, 50, 4) for value in part.values]
+    with open_dataset(write(tmp_path, CLEAN), FileSettings()) as dataset:
+        assert (dataset.names, dataset.counts) == (["fan", "pümp 7"], [40, 40])
+        values = [value for part in dataset.by_series(35, 50, 4) for value in part.values]
     assert values == [value for _, _, value in sorted(READINGS)[35:50]]
 
 
@@ -151,8 +151,8 @@ def far_cell():
 
 def zipped():
     saved = io.BytesIO()
-    with zipfile.ZipFile(saved, "w") as archive:
-        archive.writestr("data.csv", CLEAN)
+    with zipfile.ZipFile(saved, "w") as bundle:
+        bundle.writestr("data.csv", CLEAN)
     return saved.getvalue()
 
 

@@ -14,7 +14,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from stream_gnm.cli.config import Settings
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Readings
-from stream_gnm.files.archive import read_readings
+from stream_gnm.files.dataset import read_readings
 from stream_gnm.formats import Decoder
 from stream_gnm.kafka.replay import replay
 from stream_gnm.kafka.warm import warm

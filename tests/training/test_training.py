@@ -6,7 +6,7 @@ from stream_gnm import Engine
 from stream_gnm.backtesting.backtest import BacktestSettings
 from stream_gnm.cells.recurrent import SHIPPED_WEIGHTS
 from stream_gnm.core.errors import UserError
-from stream_gnm.files.archive import open_archive
+from stream_gnm.files.dataset import open_dataset
 from stream_gnm.training import train_weights
 from tests.engine.runs import noise, rms, run
 
@@ -18,8 +18,8 @@ def write(path, values):
 
 
 def tune(file, output, steps):
-    with open_archive(file, BacktestSettings()) as archive:
-        train_weights(archive, BacktestSettings(), output, steps, 0)
+    with open_dataset(file, BacktestSettings()) as dataset:
+        train_weights(dataset, BacktestSettings(), output, steps, 0)
 
 
 def test_the_shipped_weights_are_small():

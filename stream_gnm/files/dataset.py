@@ -28,7 +28,7 @@ _ROW = np.dtype([("series", np.int32), ("micros", np.int64), ("value", np.float6
 Source = Any  # a path, a list of paths, or a data frame
 
 
-class Archive:
+class Dataset:
     """Finite readings. Those of one series and time keep the order they had in the file."""
 
     def __init__(self, reader: Reader) -> None:
@@ -89,7 +89,7 @@ class Archive:
 
 
 @contextmanager
-def open_archive(source: Source, settings: FileSettings) -> Iterator[Archive]:
+def open_dataset(source: Source, settings: FileSettings) -> Iterator[Dataset]:
     """Read a file, a list of files or a data frame. Every refusal comes before any reading."""
     with TemporaryDirectory(prefix="stream-gnm-") as folder:
         scratch = Scratch(Path(folder))
@@ -103,7 +103,7 @@ def open_archive(source: Source, settings: FileSettings) -> Iterator[Archive]:
             else:
                 with _faults_in("the frame"):
                     reader.read(load_frame(scratch, source), "frame")
-            yield Archive(reader)
+            yield Dataset(reader)
 
 
 @contextmanager
@@ -132,5 +132,5 @@ def _faults_in(name: str) -> Iterator[None]:
 
 def read_readings(source: Source, settings: FileSettings) -> Iterator[Readings]:
     """The finite readings of one file or several, in batches, merged in time order."""
-    with open_archive(source, settings) as archive:
-        yield from archive.by_time()
+    with open_dataset(source, settings) as dataset:
+        yield from dataset.by_time()
