@@ -6,8 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from stream_gnm.core.types import Record
-from stream_gnm.core.units import SECOND
-from stream_gnm.grid.calendar import DAYS_A_WEEK, WEEKDAYS_A_WEEK
+from stream_gnm.core.units import DAYS_A_WEEK, SECOND, WEEKDAYS_A_WEEK
 from stream_gnm.jit import helper, kernel
 
 SETTLED_STEPS = 12  # before a forecast or an inferred step is trusted

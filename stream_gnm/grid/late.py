@@ -1,8 +1,8 @@
 """Readings from before the newest slot, and clocks that change for good."""
 
 from stream_gnm.core.types import Record
-from stream_gnm.core.units import DAY, HOUR, WEEK
-from stream_gnm.grid.calendar import WEEKDAYS_A_WEEK, is_weekday, slot_time, to_utc
+from stream_gnm.core.units import DAY, HOUR, WEEK, WEEKDAYS_A_WEEK
+from stream_gnm.grid.calendar import is_weekday, slot_time, to_utc
 from stream_gnm.grid.digests import (
     BETWEEN_LANDMARKS,
     EMPTY,
