@@ -76,5 +76,5 @@ def unpack(data: bytes | None, kind: type[Stored] | Any, where: object) -> Store
         raise UserError(f"{where} was written by a newer stream-gnm; upgrade this worker")
     try:
         return msgspec.msgpack.decode(memoryview(data)[4:], type=kind)
-    except ValueError:
+    except (msgspec.DecodeError, UnicodeDecodeError):
         raise CorruptRecord(f"{where} is corrupt") from None

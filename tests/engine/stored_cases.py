@@ -2,7 +2,7 @@
 
 To add the files of a release, run this with that release installed. No file ever changes.
 
-    python tests/engine/stored_cases.py format-3
+    python tests/engine/stored_cases.py format-3 paper plain
 """
 
 import sys
@@ -49,6 +49,8 @@ CASES = {
     "paper": (300, lambda: {"gate": "paper", "horizon": 3, "levels": [95, 80], "seasons": [60, 7]}),
     "game": (300, lambda: {"cells": ["game", "direct"], "horizon": 5, "rmse_window": 17}),
     "own": (300, lambda: {"cells": own_cells(), "horizon": 2}),
+    # From format 2 on, a river model's fingerprint follows river's defaults, which may change.
+    "plain": (300, lambda: {"cells": [c for c in own_cells() if type(c) is not dict]}),
 }
 
 

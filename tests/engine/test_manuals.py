@@ -27,7 +27,7 @@ def test_examples(page, tmp_path, monkeypatch):
             exec(code, names)
         elif language == "toml":
             assert Engine(**tomllib.loads(code)).cells
-        elif "--bootstrap" not in code:  # tests/kafka/test_warm.py has those
+        elif code.startswith("stream-gnm"):  # the others need a server, and have tests of their own
             done = run_cli(*shlex.split(code.partition(">")[0])[1:])
             assert done.stdout.startswith("series,"), done.stderr
     assert names["errors"]["rmse"].notna().any()

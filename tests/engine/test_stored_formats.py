@@ -18,7 +18,7 @@ def next_forecasts(stem, door, **changes):
     path, case = FOLDER / f"{stem}.gnm", stem.partition(".")[2]
     settings = CASES[case][1]() | {"keep_cells": True}
     if door == "file":
-        own = {"cells": settings["cells"]} if case == "own" else {}
+        own = {"cells": settings["cells"]} if case in ("own", "plain") else {}
         return go_on(Engine.load(path, keep_cells=True, **own | changes), case)
     engine = Engine(**settings | changes)
     with storage.read_file(path) as (_, blobs):

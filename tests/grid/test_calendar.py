@@ -1,5 +1,7 @@
 """Calendar grids, with pandas as the oracle."""
 
+from zoneinfo import ZoneInfo
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from tests.grid.timing import on_grid
 
 
 def dates(frequency, zone=None, start="2011-01-01", count=160):
-    index = pd.date_range(start, periods=count, freq=frequency, tz=zone or "UTC")
+    index = pd.date_range(start, periods=count, freq=frequency, tz=ZoneInfo(zone or "UTC"))
     return index.tz_convert(None).to_numpy().astype("M8[us]")
 
 

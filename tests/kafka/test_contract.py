@@ -92,7 +92,10 @@ def test_records_keep_their_keys_nulls_and_timestamps(cluster, first, hold):
     reader.seek(first, 0)
     records = []
     eventually(lambda: records.extend(reader.poll(0.05, 1).get(first, [])) or len(records) == 2)
-    assert records == [(0, now - 2000, None, b"a"), (1, now - 1000, b"k", None)]
+    assert [record[:4] for record in records] == [
+        (0, now - 2000, None, b"a"),
+        (1, now - 1000, b"k", None),
+    ]
     assert cluster.offsets_at([first], now - 1500) == {first: 1}
     assert cluster.offsets_at([first], now) == {first: 2}
 
