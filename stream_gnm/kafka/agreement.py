@@ -9,8 +9,8 @@ from zlib import crc32
 
 from stream_gnm.engine.settings import EngineSettings
 from stream_gnm.formats.settings import FormatSettings
+from stream_gnm.kafka.compacted import CompactedReader, Steps
 from stream_gnm.kafka.job import Tools
-from stream_gnm.kafka.journals import Journals, Steps
 from stream_gnm.kafka.records import Progress
 from stream_gnm.kafka.settings import WorkerSettings
 
@@ -54,7 +54,7 @@ class Agreement:
 
     def __init__(self, tools: Tools) -> None:
         self._tools, self._own = tools, digests(tools.settings)
-        self._journals = Journals(tools.cluster, tools.inbox)
+        self._compacted = CompactedReader(tools.cluster, tools.inbox)
         self._others: list[int] = []
         self._round: Steps[None] | None = None
         self._due = 0.0
@@ -74,14 +74,14 @@ class Agreement:
                 self.close()
 
     def close(self) -> None:
-        self._journals.close()
+        self._compacted.close()
         self._round = None
 
     def _look(self) -> Steps[None]:
         found = {}
         for number in self._others:
             place = self._tools.topics.progress_of(number)
-            progress = yield from self._journals.last_progress(place, Progress)
+            progress = yield from self._compacted.last_progress(place, Progress)
             if keys := differences(self._own, progress):
                 found[number] = keys
             yield False

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.kafka.compacted import CompactedReader, Steps
 from stream_gnm.kafka.decoding import RecordDecoder
 from stream_gnm.kafka.inbox import Inbox
-from stream_gnm.kafka.journals import Journals, Steps
 from stream_gnm.kafka.protocols import BrokerError, Cluster, Committed, Member, Partition
 from stream_gnm.kafka.settings import Start, WorkerSettings
 from stream_gnm.kafka.topics import NEW_GROUP, Topics
@@ -49,7 +49,7 @@ class Job(ABC):
         self.tools = tools
         self.created_at = tools.now()
         self.live = False
-        self.journals = Journals(tools.cluster, tools.inbox)
+        self.compacted = CompactedReader(tools.cluster, tools.inbox)
         self._restoring = self._restore()
         # The group's offsets that its memory matches.
         self._committed: dict[Partition, Committed | None] = {}
@@ -75,12 +75,12 @@ class Job(ABC):
 
     def close(self) -> None:
         self._restoring.close()  # it refers back to the job, which would outlive its use
-        self.journals.close()
+        self.compacted.close()
 
     @property
     def stage(self) -> str:
         """Of the restore, for the log."""
-        return str(self.journals) or "waiting for the last owner's transaction to end"
+        return str(self.compacted) or "waiting for the last owner's transaction to end"
 
     @abstractmethod
     def positions(self) -> dict[Partition, int]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from stream_gnm.core.units import SECOND_MILLIS
+from stream_gnm.kafka.compacted import Steps
 from stream_gnm.kafka.job import Job, Tools
-from stream_gnm.kafka.journals import Steps
 from stream_gnm.kafka.merge import UNKNOWN, Offer, safe_counts, sending_order
 from stream_gnm.kafka.parcels import Parcels
 from stream_gnm.kafka.protocols import Partition, Record, Topic, partitions_of
@@ -56,7 +56,7 @@ class Router(Job):
         partitions = partitions_of(self._inputs)
         committed = yield from self._settled(partitions)
         place = self.tools.topics.progress_of(None)
-        stored = yield from self.journals.last_progress(place, RouterProgress)
+        stored = yield from self.compacted.last_progress(place, RouterProgress)
         oldest = cluster.start_offsets(partitions)
         if stored is None:
             self._refuse_lost_progress(committed.values())

@@ -10,8 +10,8 @@ from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Encoder
 from stream_gnm.kafka.agreement import differences, digests
 from stream_gnm.kafka.changelog import Changelog
+from stream_gnm.kafka.compacted import Steps
 from stream_gnm.kafka.job import Job, Tools
-from stream_gnm.kafka.journals import Steps
 from stream_gnm.kafka.protocols import Committed, Partition
 from stream_gnm.kafka.records import Progress
 from stream_gnm.kafka.source import Cursor, Source
@@ -43,7 +43,7 @@ class Task(Job):
 
     @property
     def stage(self) -> str:
-        if self._stored is None or str(self.journals):
+        if self._stored is None or str(self.compacted):
             return super().stage
         at = self._source.position.offset
         return f"replaying {self.partition}, at {at} of {self._stored.offset}"
@@ -98,7 +98,7 @@ class Task(Job):
 
         # 1. Wait for the last owner's transaction to end, and see how far it came.
         committed = (yield from self._settled([self.partition])).get(self.partition)
-        stored = yield from self.journals.last_progress(topics.progress_of(number), Progress)
+        stored = yield from self.compacted.last_progress(topics.progress_of(number), Progress)
         self._stored = stored = stored or self._first_progress(committed)
         self._check_topics(stored)
         published = Position(stored.offset, stored.reading)
@@ -107,7 +107,7 @@ class Task(Job):
         )
 
         # 2. Load each series as it was last saved.
-        yield from self.journals.load_latest(Partition(topics.state, number), self.changelog.load)
+        yield from self.compacted.load_latest(Partition(topics.state, number), self.changelog.load)
 
         # 3. Replay, in silence, what they have seen since.
         unsaved = Position(stored.replay_offset, stored.replay_reading)

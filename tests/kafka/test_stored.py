@@ -1,7 +1,6 @@
 """Every release must go on from what earlier ones left in a group's topics.
 
-Never rewrite a file in `stored/`: add one. In each, s0 has a checkpoint and readings after it, s1
-has only its admission and its readings, and s2 is a model from `warm` that no worker has taken.
+Never rewrite a file in `stored/`: add one.
 """
 
 import json
@@ -12,11 +11,18 @@ import numpy as np
 import pytest
 
 from stream_gnm.kafka.parcels import partition_of
-from tests.kafka.feeds import sensor_messages
+from tests.kafka.feeds import START, sensor_messages
 
 
-def load(cluster, path):
-    for name, topic in json.loads(path.read_text()).items():
+STORED = Path(__file__).with_name("stored")
+RULES = [
+    {"name": "quiet", "kind": "silent", "for": "5m"},
+    {"name": "high", "above": 0, "match": "s0"},
+]
+
+
+def load(cluster, topics):
+    for name, topic in topics.items():
         policy = "delete" if name == "in" or name.endswith("routed") else "compact"
         cluster.create_topic(name, len(topic["partitions"]), {"cleanup.policy": policy})
         cluster.stored[name].id = topic["id"]
@@ -26,9 +32,28 @@ def load(cluster, path):
             log.end = partition["end"]
 
 
-@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "stored").iterdir()))
-def test_a_stored_group_goes_on_with_all_that_it_had_learned(rig, path):
-    load(rig.cluster, path)
+@pytest.mark.parametrize("mode", ["routed", "aligned"])
+def test_a_released_group_goes_on_as_its_release_did(rig, mode):
+    """Every series has readings after its checkpoint, or is warmed. Two alerts are firing."""
+    stored = json.loads((STORED / f"0.1.0-{mode}.json").read_text())
+    load(rig.cluster, stored["topics"])
+    for t in range(40, 43):
+        rig.start(alerts=RULES, aligned=mode == "aligned")
+        for name, value in sensor_messages(4, 1, first_step=t):
+            if name in stored["means"]:
+                rig.put("in", value, second=START + 60 * t)
+    rig.settle()
+    for name, means in stored["means"].items():
+        np.testing.assert_allclose([each["mean"] for each in rig.parsed(name)], means, 1e-6)
+    alerts = [
+        alert for name in rig.published("out.alerts") for alert in rig.parsed(name, "out.alerts")
+    ]
+    assert [[a["series"], a["rule"], a["state"], a["started"]] for a in alerts] == stored["alerts"]
+
+
+def test_a_group_of_other_models_goes_on_with_all_its_readings(rig):
+    """s0 has a checkpoint and readings after it, s1 only its readings, and s2 an untaken seed."""
+    load(rig.cluster, json.loads((STORED / "group-v1.json").read_text()))
     for name, value in sensor_messages(3, 1, first_step=60):
         labels = b',"labels":{"site":"north"}}' if name == "s1" else b"}"
         rig.put("in", value[:-1] + labels)

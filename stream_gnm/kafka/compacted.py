@@ -19,7 +19,7 @@ _BATCH_BYTES = 1 << 20
 _TAIL_OFFSETS = 16  # where the last progress is looked for first
 
 
-class Journals:
+class CompactedReader:
     """Reads one partition at a time, up to its high watermark.
 
     Not up to the stable end: a zombie's open transaction can hold that below committed records.
