@@ -9,7 +9,7 @@ from tests.kafka.simulation import simulate
 
 def measure(quick: bool) -> list[Result]:
     schedules, differing, faults = 100 if quick else 1000, 0, Counter[tuple[str, str]]()
-    logging.getLogger("stream_gnm").setLevel(logging.ERROR)  # each fault is a warning
+    logging.getLogger("stream_gnm").setLevel(logging.CRITICAL)  # each fault is logged
     for seed in range(schedules):
         same, met = simulate(seed)
         differing += not same

@@ -89,8 +89,8 @@ class Pipe:
     @contextmanager
     def _writing(self) -> Iterator[Outbox]:
         yield (outbox := Outbox())
-        _write_lines(self._forecasts, outbox.forecasts)
-        _write_lines(self._alerts, outbox.alerts)
+        _write_lines(self._forecasts, outbox.forecasts.values)
+        _write_lines(self._alerts, outbox.alerts.values)
         self._set_aside += outbox.tally.set_aside
         self._shard.changed.clear()  # nothing is saved
 
@@ -101,7 +101,7 @@ class Pipe:
             log.info("Set aside: %s", ", ".join(f"{why} {n}" for why, n in counts.most_common()))
 
 
-def _write_lines(stream: BinaryIO, messages: list[tuple[bytes, bytes]]) -> None:
-    if messages:
-        stream.write(b"\n".join([*(value for _, value in messages), b""]))
+def _write_lines(stream: BinaryIO, lines: list[bytes]) -> None:
+    if lines:
+        stream.write(b"\n".join([*lines, b""]))
         stream.flush()

@@ -34,8 +34,8 @@ class Transaction(Outbox):
         producer.begin()
 
         # 1. What users read.
-        producer.send(topics.output, self.forecasts)
-        producer.send(topics.alerts, self.alerts)
+        producer.send(topics.output, self.forecasts.keyed())
+        producer.send(topics.alerts, self.alerts.keyed())
         for letter in self.dead_letters:
             producer.send(topics.dead_letters, [letter.message], headers=letter.headers)
 

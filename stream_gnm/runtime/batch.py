@@ -1,6 +1,6 @@
 """What a shard is given: readings, each with its place in the source and its record's time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import NamedTuple, Self
@@ -48,6 +48,21 @@ class Batch:
     def at(cls, position: Position, watermark: int) -> Self:
         nothing = Readings([], np.empty(0, np.int64), np.empty(0))
         return cls(position, watermark, nothing, np.empty(0, ARRIVAL))
+
+    def times(self, series: Collection[str]) -> Iterable[tuple[int, int, int]]:
+        """For each series: its first reading's watermark and `heard`, and its latest `heard`."""
+        names, watermarks, heard = (
+            self.readings.series,
+            self.arrivals["watermark"],
+            self.arrivals["heard"],
+        )
+        if watermarks[0] == watermarks[-1] and heard.min() == heard.max():  # as in a live feed
+            return [(int(watermarks[0]), int(heard[0]), int(heard[0]))] * len(series)
+        first = dict(zip(reversed(names), reversed(range(len(names))), strict=True))
+        latest = {names[row]: row for row in heard.argsort().tolist()}
+        firsts, latests = ([rows[name] for name in series] for rows in (first, latest))
+        columns = watermarks[firsts], heard[firsts], heard[latests]
+        return zip(*(column.tolist() for column in columns), strict=True)
 
     def only(self, keep: np.ndarray) -> Self:
         was = self.readings

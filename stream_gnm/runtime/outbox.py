@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,28 +12,37 @@ from stream_gnm.formats import encode_alert
 from stream_gnm.runtime.status import LATENCY_BUCKETS, Tally
 
 
+class Messages(NamedTuple):
+    series: list[str]
+    values: list[bytes]
+
+    def keyed(self) -> list[tuple[bytes, bytes]]:
+        return list(zip(map(str.encode, self.series), self.values, strict=True))
+
+
 class Outbox:
-    """Messages are pairs of key and value. In a changelog, a value of None deletes its key."""
+    """A changelog has pairs of key and value, where a value of None deletes its key."""
 
     def __init__(self) -> None:
-        self.forecasts: list[tuple[bytes, bytes]] = []
-        self.alerts: list[tuple[bytes, bytes]] = []
+        self.forecasts, self.alerts = Messages([], []), Messages([], [])
         self.changelogs: dict[int, list[tuple[bytes, bytes | None]]] = defaultdict(list)  # by shard
         self.tally = Tally()
         self._produced: list[tuple[int, int]] = []
 
     def add_forecasts(self, series: Iterable[str], messages: list[bytes], produced: int) -> None:
         """Their latency is counted from `produced`, unless that is 0."""
-        self.forecasts += zip(map(str.encode, series), messages, strict=True)
+        self.forecasts.series.extend(series)
+        self.forecasts.values.extend(messages)
         self.tally.forecasts += len(messages)
         self.tally.output_bytes += sum(map(len, messages))
         if produced > 0:
             self._produced.append((produced, len(messages)))
 
     def add_alerts(self, alerts: Iterable[Alert]) -> None:
-        messages = [(alert.series.encode(), encode_alert(alert)) for alert in alerts]
-        self.alerts += messages
-        self.tally.alerts += len(messages)
+        for alert in alerts:
+            self.alerts.series.append(alert.series)
+            self.alerts.values.append(encode_alert(alert))
+            self.tally.alerts += 1
 
     def count_latency(self, written_at_seconds: float) -> None:
         for produced, forecasts in self._produced:

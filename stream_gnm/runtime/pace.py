@@ -9,8 +9,10 @@ COMMIT_SECONDS = 0.5
 COMMIT_BYTES = 16 << 20  # of forecasts, and as many again of checkpoints
 BATCH_SECONDS = 0.1
 BATCH_BYTES = 4 << 20
-BATCH_READINGS = 512
-# A model in plain Python may cost nothing for hours, and then refit for every series at once.
+BATCH_READINGS = 2048
+# Where a reading's cost can leap, the last batch says little of the next. One that ends a held
+# stretch brings up to 2,048 steps, and models in plain Python may all refit at once.
+HELD_BATCH_READINGS = 128
 PYTHON_BATCH_READINGS = 16
 _BYTES_A_NUMBER = 24  # in a message
 
@@ -28,7 +30,9 @@ class Pace:
     """
 
     def __init__(self, settings: EngineSettings, seconds: Callable[[], float]) -> None:
-        most = PYTHON_BATCH_READINGS if settings.has_own_cells else BATCH_READINGS
+        holds = "hold" in (settings.fill, *(block.fill for block in settings.series))
+        most = HELD_BATCH_READINGS if holds else BATCH_READINGS
+        most = PYTHON_BATCH_READINGS if settings.has_own_cells else most
         self._most = min(most, BATCH_BYTES / (settings.forecast_size * _BYTES_A_NUMBER))
         self._readings = 1.0
         self._seconds = seconds

@@ -39,7 +39,8 @@ class Publisher:
     def publish(
         self, forecasts: Forecasts, rows: slice | np.ndarray, produced: int, into: Outbox
     ) -> None:
-        into.add_forecasts(forecasts.series[rows], self._encoder.encode(forecasts, rows), produced)
+        messages = self._encoder.encode(forecasts, rows)
+        into.add_forecasts(forecasts.series[rows].tolist(), messages, produced)
         scored = (forecasts.rmse > 0) & (forecasts.naive_rmse > 0)
         ratios = forecasts.rmse[scored] / forecasts.naive_rmse[scored]
         into.tally.log_relative_rmse_sum += float(np.log(ratios.clip(*_RATIO_LIMITS)).sum())

@@ -165,20 +165,20 @@ class Shard:
         return has_room
 
     def _note_arrivals(self, batch: Batch) -> None:
-        names, arrivals, info = batch.readings.series, batch.arrivals, batch.readings.info
-        heard, watermarks = arrivals["heard"].tolist(), arrivals["watermark"].tolist()
-        first = dict(zip(reversed(names), reversed(range(len(names))), strict=True))
-        latest = {names[row]: heard[row] for row in arrivals["heard"].argsort().tolist()}
-        for name, count in (counts := Counter(names)).items():
-            entry = self.ledger[name]
+        counts, ledger = Counter(batch.readings.series), self.ledger
+        for (name, count), (watermark, first, last) in zip(
+            counts.items(), batch.times(counts), strict=True
+        ):
+            entry = ledger[name]
             if not entry.readings:
-                self.engine.admit(name, info.get(name), force=True)
+                self.engine.admit(name, batch.readings.info.get(name), force=True)
             if not entry.heard:
-                entry.admitted = heard[first[name]]
-            elif (pause := watermarks[first[name]] - entry.heard) > entry.longest_pause:
-                entry.longest_pause = pause
+                entry.admitted = first
+            elif watermark - entry.heard > entry.longest_pause:
+                entry.longest_pause = watermark - entry.heard
+            if last > entry.heard:
+                entry.heard = last
             entry.readings += count
-            entry.heard = max(entry.heard, latest[name])
         self._unchecked.update(counts)
         self.changed |= dict.fromkeys(counts)
         if self.unseen:

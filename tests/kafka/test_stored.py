@@ -13,7 +13,6 @@ import pytest
 from stream_gnm.kafka.parcels import partition_of
 from tests.kafka.feeds import START, sensor_messages
 
-
 STORED = Path(__file__).with_name("stored")
 RULES = [
     {"name": "quiet", "kind": "silent", "for": "5m"},
