@@ -13,7 +13,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest $(ARGS)
 
 test-quick: .venv/.installed-dev
-	$(BIN)/pytest -m 'not broker and not browser' $(ARGS)
+	$(BIN)/pytest -n auto -m 'not broker and not browser' $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

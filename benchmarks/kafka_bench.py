@@ -102,7 +102,7 @@ class Bench:
                 process.kill()
 
     def await_output(self) -> float:
-        """Send a step of every series. Seconds until each output partition has a new forecast."""
+        """Send a step of every series. Seconds until each has a new forecast."""
         started = time.monotonic()
         partitions = partitions_of(eventually(lambda: self.cluster.topics([self.output])))
         ends = patiently(lambda: self.cluster.end_offsets(partitions, stable=False))
@@ -110,10 +110,14 @@ class Bench:
         with closing(self.cluster.reader()) as reader:
             for partition, end in ends.items():
                 reader.seek(partition, end)
-            waiting = set(partitions)
-            eventually(
-                lambda: waiting.difference_update(reader.poll(0.1, 10**5)) or not waiting, 600
-            )
+            waiting = {name.encode() for name in self.names}
+
+            def all_came() -> bool:
+                for records in reader.poll(0.1, 10**5).values():
+                    waiting.difference_update(record.key for record in records)
+                return not waiting
+
+            eventually(all_came, 600)
         return time.monotonic() - started
 
 

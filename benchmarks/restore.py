@@ -1,7 +1,5 @@
 """10,000 warm series at a 10 second step: what is written, and what a restart takes."""
 
-import time
-
 from benchmarks.harness import Result
 from benchmarks.kafka_bench import CLIENTS, Bench, step_until
 from tests.kafka.broker import shared_broker
@@ -45,7 +43,6 @@ def _running_mib(bench: Bench) -> float:
         for _ in range(3):
             bench.await_output()
         running = memory_mib(process.pid)
-        time.sleep(5)  # for the rest of the last step
         process.terminate()
         process.wait()
     return running

@@ -1,10 +1,13 @@
 """The private names of the client libraries: in one file, and there in the installed version."""
 
 import ast
+import gc
 import re
+import weakref
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.consumer.fetcher import Fetcher
@@ -12,6 +15,9 @@ from kafka.record import default_records
 
 from stream_gnm.kafka import clients
 from stream_gnm.kafka.clients.kafka_python import internals
+from stream_gnm.kafka.port import connect
+from stream_gnm.kafka.protocols import Partition
+from stream_gnm.kafka.settings import KafkaSettings
 from tests.kafka.broker import free_ports
 
 
@@ -52,3 +58,22 @@ def test_each_private_name_exists():
         assert "allow_auto_create_topics" in producer._metadata.config
     internals.force_close(producer)
     assert "zstd_encode(" in Path(default_records.__file__).read_text()
+
+
+def test_a_poll_that_times_out_leaves_no_frames_to_hold_fetched_records(broker, name):
+    with closing(connect(KafkaSettings(bootstrap=broker.address))) as cluster:
+        cluster.create_topic(name, 1, {})
+        with closing(cluster.reader()) as reader:
+            reader.seek(Partition(name, 0), 0)
+
+            def poll():
+                held = np.zeros(1)  # as a caller's frame holds records
+                reader.poll(0.02, 1)
+                return weakref.ref(held)
+
+            gc.disable()
+            try:
+                alive = [held for held in [poll() for _ in range(30)] if held() is not None]
+            finally:
+                gc.enable()
+    assert len(alive) < 3

@@ -48,6 +48,16 @@ def mend(client: Any) -> None:
     metadata.config["allow_auto_create_topics"] = False  # the setting of that name never gets here
     if isinstance(client, KafkaConsumer):
         client._fetcher.PartitionRecords = _CompactedRecords
+        client._fetcher._net.run = partial(_run_and_let_go, client._fetcher._net.run)
+
+
+def _run_and_let_go(run: Any, *arguments: Any, **options: Any) -> Any:
+    """A poll that times out leaves a cycle of frames, which holds megabytes of fetched records."""
+    try:
+        return run(*arguments, **options)
+    except errors.KafkaTimeoutError as error:
+        error.__traceback__ = None
+        raise errors.KafkaTimeoutError(*error.args) from None
 
 
 def position(consumer: KafkaConsumer, partition: tuple[str, int]) -> int:
