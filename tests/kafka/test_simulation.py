@@ -75,9 +75,9 @@ def skip_the_replay(patch):
     ("sabotage", "first_seed"),  # a seed that catches it saves time; later ones would too
     [
         (commit_without_a_generation, 239),
-        (restore_to_the_stable_end, 2),
+        (restore_to_the_stable_end, 68),
         (keep_memory_after_a_failed_commit, 0),
-        (keep_memory_across_generations, 2),
+        (keep_memory_across_generations, 5),
         (skip_the_replay, 0),
     ],
 )
