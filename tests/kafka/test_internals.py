@@ -6,17 +6,20 @@ import re
 import weakref
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from confluent_kafka import KafkaError, KafkaException
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.consumer.fetcher import Fetcher
 from kafka.record import default_records
 
 from stream_gnm.kafka import clients
+from stream_gnm.kafka.clients.confluent.producer import ConfluentProducer
 from stream_gnm.kafka.clients.kafka_python import internals
 from stream_gnm.kafka.port import connect
-from stream_gnm.kafka.protocols import Partition
+from stream_gnm.kafka.protocols import BrokerError, Partition
 from stream_gnm.kafka.settings import KafkaSettings
 from tests.kafka.broker import free_ports
 
@@ -77,3 +80,13 @@ def test_a_poll_that_times_out_leaves_no_frames_to_hold_fetched_records(broker, 
             finally:
                 gc.enable()
     assert len(alive) < 3
+
+
+def test_a_fatal_error_that_confluent_leaves_set_is_a_fault_of_the_broker():
+    def fail(*_, **__):
+        raise SystemError("an exception set") from KafkaException(KafkaError(KafkaError._FENCED))
+
+    producer = ConfluentProducer(SimpleNamespace(flush=fail, poll=fail, purge=fail), [])
+    with pytest.raises(BrokerError, match="Cannot write"):
+        producer.flush()
+    producer.close()

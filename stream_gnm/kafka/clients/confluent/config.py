@@ -29,7 +29,13 @@ def fault_of(error: KafkaError, doing: str) -> Exception:
 def translated(doing: str, ignore: int | None = None) -> Iterator[None]:
     try:
         yield
-    except KafkaException as error:
+    except (KafkaException, SystemError) as raised:
+        # The client sets a fatal error and goes on to its next callback, which then fails by it.
+        error: BaseException | None = raised
+        while isinstance(error, SystemError):
+            error = error.__cause__
+        if not isinstance(error, KafkaException):
+            raise
         if error.args[0].code() != ignore:
             raise fault_of(error.args[0], doing) from None
 

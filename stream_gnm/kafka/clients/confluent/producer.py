@@ -6,16 +6,17 @@ from typing import Any
 
 from confluent_kafka import (
     KafkaError,
-    KafkaException,
     Producer,
     TopicPartition,
 )
 
+from stream_gnm.core.errors import UserError
 from stream_gnm.kafka.clients import faults
 from stream_gnm.kafka.clients.confluent.config import fault_of, translated
 from stream_gnm.kafka.protocols import (
     REQUEST_SECONDS,
     Assignment,
+    BrokerError,
     Committed,
     Headers,
     Message,
@@ -76,14 +77,14 @@ class ConfluentProducer:
             raise faults.fault(None, "write", "the broker did not answer")
 
     def close(self) -> None:
-        with suppress(KafkaException):
+        with suppress(BrokerError, UserError), translated("abort"):
             self._client.purge(blocking=False)
             if self._in_transaction:
                 self._client.abort_transaction(2)
         self._in_transaction = False
 
     def _raise_failure(self) -> None:
-        with suppress(KafkaException):
+        with suppress(BrokerError, UserError), translated("write"):
             self._client.poll(0)
         if self._failures:
             error, topic = max(self._failures, key=lambda failure: failure[0].code())
