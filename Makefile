@@ -13,7 +13,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest $(ARGS)
 
 test-quick: .venv/.installed-dev
-	$(BIN)/pytest -n auto -m 'not broker and not browser' $(ARGS)
+	$(BIN)/pytest -n auto -m 'not (broker or browser or slow)' $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

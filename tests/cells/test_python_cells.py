@@ -14,6 +14,8 @@ from stream_gnm.cells.adapters import adapt
 from stream_gnm.cells.refit import RefitCell
 from stream_gnm.core.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 STEPS = np.arange(200)
 TIMES = np.datetime64("2024-01-01T00") + STEPS
 VALUES = 50 + 10 * np.sin(2 * np.pi * STEPS / 12) + np.random.default_rng(0).normal(0, 0.3, 200)

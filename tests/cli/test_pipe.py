@@ -20,6 +20,8 @@ from stream_gnm.formats.messages import json_schema
 from tests.formats.producers import PRODUCERS, START, as_stream, mock_registry, plain, prometheus
 from tests.support import COMMAND, run_cli
 
+pytestmark = pytest.mark.slow
+
 NOISE = np.random.default_rng(0).normal(size=300)
 READINGS = [
     (f"pump-{i % 3}", START + 60 * (i // 3), float(20 + np.sin(i / 20) + noise))

@@ -18,6 +18,8 @@ from stream_gnm.jit.progress import CompileProgress
 from tests.formats.producers import START, iso, plain
 from tests.support import run_cli
 
+pytestmark = pytest.mark.slow
+
 HEAVY = {"torch", "river", "statsmodels", "sklearn", "pandas", "pyarrow", "duckdb", "aiohttp"}
 HEAVY |= {"kafka", "confluent_kafka", "fastavro", "opentelemetry", "urllib3"}
 

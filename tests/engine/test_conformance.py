@@ -6,6 +6,8 @@ from stream_gnm.cells import BUILT_IN
 from stream_gnm.cells.refit import RefitCell
 from stream_gnm.engine.conformance import ConformanceError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_built_in_cell_conforms(name):

@@ -11,6 +11,8 @@ from stream_gnm import Engine
 from tests.files.samples import hours, table, write
 from tests.support import run_cli
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[2] / "docs"
 
 

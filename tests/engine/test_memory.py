@@ -11,6 +11,8 @@ from stream_gnm.engine import engine as engine_module
 from tests.engine.feeds import assert_same, feed, wave
 from tests.grid.timing import at
 
+pytestmark = pytest.mark.slow
+
 MIB = 2**20
 WIDEST = {"horizon": 1000, "levels": list(range(50, 98, 3))}
 LIGHT = {"horizon": 1, "cells": ["level"], "seasons": []}

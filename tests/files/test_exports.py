@@ -8,6 +8,8 @@ import pytest
 from stream_gnm.core.errors import UserError
 from tests.files.samples import hours, micros, read, table, write
 
+pytestmark = pytest.mark.slow
+
 TIMES = hours(30, datetime(2027, 1, 14))
 HOUR = timedelta(hours=1)
 A = [round(10.25 + n * 7 % 11, 2) for n in range(30)]

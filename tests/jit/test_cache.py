@@ -10,6 +10,8 @@ import pytest
 from stream_gnm.jit.cache import KEPT_UNUSED_SECONDS, PREFIX
 from stream_gnm.jit.sources import PACKAGE, sources_of
 
+pytestmark = pytest.mark.slow
+
 PROBE = {
     "constant": "OFFSET = 1",
     "record": "import numpy as np\nKIND = np.dtype(np.int8)",

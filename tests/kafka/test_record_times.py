@@ -7,6 +7,8 @@ from stream_gnm.kafka import router
 from stream_gnm.kafka.merge import sending_times
 from tests.kafka.feeds import START, message, one_engine, sensor_messages
 
+pytestmark = pytest.mark.slow
+
 SERIES, STEPS = 50, 120
 QUIET = [{"name": "quiet", "kind": "silent", "for": "3m"}]
 WRONG = {

@@ -13,6 +13,8 @@ from stream_gnm.kafka.worker import Worker
 from stream_gnm.runtime.shard import Shard
 from tests.kafka.simulation import DRAWS, VARIANTS, simulate, undisturbed
 
+pytestmark = pytest.mark.slow
+
 
 def test_faults_never_change_what_is_committed():
     faults = Counter()

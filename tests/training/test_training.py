@@ -10,6 +10,8 @@ from stream_gnm.files.dataset import open_dataset
 from stream_gnm.training import train_weights
 from tests.engine.runs import noise, rms, run
 
+pytestmark = pytest.mark.slow
+
 
 def write(path, values):
     times = pd.date_range("2027-01-04", periods=len(values), freq="h")

@@ -22,6 +22,8 @@ from tests.web.support import (
     get_json,
 )
 
+pytestmark = pytest.mark.slow
+
 DAY = 86_400
 
 

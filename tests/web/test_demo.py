@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from itertools import islice
 from threading import Event
 
+import pytest
 from rich.console import Console
 
 from stream_gnm.demo import feed, show
@@ -14,6 +15,8 @@ from stream_gnm.demo.sensors import SENSORS
 from stream_gnm.web.settings import DASHBOARD_ADDRESS, Address
 from tests.support import COMMAND
 from tests.web.support import eventually, get, get_json
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_runs_with_its_port_taken_and_stops_cleanly_at_ctrl_c():

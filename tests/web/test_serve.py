@@ -12,6 +12,8 @@ from stream_gnm.web.settings import WebSettings
 from tests.support import COMMAND, need_program, run_cli
 from tests.web.support import HOSTILE, Served, eventually, forecast, free_address, get, get_json
 
+pytestmark = pytest.mark.slow
+
 T0 = 1_800_000_000
 
 
