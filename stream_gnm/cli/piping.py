@@ -10,12 +10,13 @@ from typing import BinaryIO
 
 from stream_gnm.cli.config import Settings
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.readings import rows_of
 from stream_gnm.core.types import Readings
 from stream_gnm.core.units import SECOND_MILLIS
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Decoder, Encoder
 from stream_gnm.formats.framing import split_stream
-from stream_gnm.runtime.batch import Batch, rows_of
+from stream_gnm.runtime.batch import Batch
 from stream_gnm.runtime.outbox import Outbox
 from stream_gnm.runtime.pace import Pace
 from stream_gnm.runtime.publisher import Publisher

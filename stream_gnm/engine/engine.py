@@ -15,6 +15,7 @@ from stream_gnm.alerts.watch import Watch
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.labels import Descriptions
 from stream_gnm.core.limits import MAX_NAME_LENGTH
+from stream_gnm.core.readings import rows_of
 from stream_gnm.core.records import copy_by_name
 from stream_gnm.core.table import NO_INFO, SeriesTable
 from stream_gnm.core.types import Alert, Forecasts, Readings, SeriesInfo
@@ -115,10 +116,7 @@ class Engine:
         results = Results(self.ensemble.figures, count)
         for start in range(0, count, CHUNK_READINGS):
             part = slice(start, min(start + CHUNK_READINGS, count))
-            micros, values = readings.micros[part], readings.values[part]
-            starts = None if readings.starts is None else readings.starts[part]
-            chunk = Readings(names[part], micros, values, readings.info, starts=starts)
-            samples, steps = self._place(chunk, admit_new)
+            samples, steps = self._place(rows_of(readings, part), admit_new)
             steps["source"] += start
             forecasts = self._forecast(samples, steps, results.room(len(steps), part.stop))
             results.add(forecasts)

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from stream_gnm.core.arrays import runs
+from stream_gnm.core.readings import rows_of
 from stream_gnm.core.types import Readings
-from stream_gnm.runtime.batch import ARRIVAL, Batch, Position, rows_of
+from stream_gnm.runtime.batch import ARRIVAL, Batch, Position
 from stream_gnm.runtime.records import Seed
 
 # One for each record.

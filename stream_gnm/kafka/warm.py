@@ -9,6 +9,7 @@ from functools import cache
 
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.labels import canonical_name
+from stream_gnm.core.readings import rows_of
 from stream_gnm.core.types import Readings, SeriesInfo
 from stream_gnm.engine.engine import Engine
 from stream_gnm.formats import Decoder
@@ -18,7 +19,6 @@ from stream_gnm.kafka.protocols import BrokerError, Cluster, partitions_of, pati
 from stream_gnm.kafka.reporter import warn_of_unseen
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import routed_topic
-from stream_gnm.runtime.batch import rows_of
 from stream_gnm.runtime.records import Seed, pack
 
 _SEEDS_IN_FLIGHT = 200

@@ -1,12 +1,12 @@
 """What a shard is given: readings, each with its place in the source and its record's time."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from stream_gnm.core.readings import rows_of
 from stream_gnm.core.types import Readings
 
 ARRIVAL = np.dtype(
@@ -65,16 +65,4 @@ class Batch:
         return zip(*(column.tolist() for column in columns), strict=True)
 
     def only(self, keep: np.ndarray) -> Self:
-        was = self.readings
-        names = list(compress(was.series, keep.tolist()))
-        readings = _chosen(was, names, keep)
-        return replace(self, readings=readings, arrivals=self.arrivals[keep])
-
-
-def rows_of(readings: Readings, rows: slice) -> Readings:
-    return _chosen(readings, readings.series[rows], rows)
-
-
-def _chosen(readings: Readings, names: Sequence[str], rows: slice | np.ndarray) -> Readings:
-    starts = None if readings.starts is None else readings.starts[rows]
-    return Readings(names, readings.micros[rows], readings.values[rows], readings.info, starts)
+        return replace(self, readings=rows_of(self.readings, keep), arrivals=self.arrivals[keep])
