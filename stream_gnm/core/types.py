@@ -69,10 +69,12 @@ class Forecasts:
     source: np.ndarray  # (n,) the reading that closed the step; -1 after a flush
     value: np.ndarray  # (n,) as learned: combined, or a rate
     step_seconds: np.ndarray  # (n,)
+    kind: np.ndarray  # (n,) of str objects: gauge, counter, meter, count, angle or state
     is_rate: np.ndarray  # (n,) whether a counter was turned into a rate a second
     info: Sequence[SeriesInfo]  # (n,)
 
     mean: np.ndarray  # (n, horizon)
+    median: np.ndarray
     lower: np.ndarray  # (n, levels, horizon)
     upper: np.ndarray
     weights: np.ndarray  # (n, cells), one step ahead

@@ -40,6 +40,7 @@ logger = logging.getLogger(__name__)
 CHUNK_READINGS = 32_768  # taken at a time, which bounds a call's working memory
 _MANY_NEW_SERIES = 4096  # in one chunk
 _STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance", "calendar")
+_KINDS = np.array(["gauge", "counter"], object)
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -172,6 +173,7 @@ class Engine:
             levels=self.settings.levels,
             scored_horizons=ensemble.scored_horizons,
             series=self.table.names[rows],
+            kind=_KINDS[steps["is_rate"].view(np.uint8)],
             info=self.table.info[rows],  # type: ignore[arg-type]
             timestamp=steps["timestamp"].view(frames.STAMP).copy(),
             **columns,

@@ -230,9 +230,11 @@ class AdaptiveGate(Gate):
         given = _Given(setup.knots, self.priors, work["forecasts"], work["cell_errors"])
         own = self.state["standings"], self.state["push"]
         self._arrays = tuple(given), *own, work["mean"], work["weights"]
+        self._mean, self._median = work["mean"], work["median"]
 
     def step(self, block: Block) -> None:
         _weigh(block.rows, *self._arrays)
+        self._median[: len(block.rows)] = self._mean[: len(block.rows)]
 
     def needs_relearning(self, change: Change) -> bool:
         return change.adds_cells

@@ -19,5 +19,6 @@ class Gate(Stage):
     def outputs(self, setup: Setup) -> Arrays:
         return {
             "mean": np.zeros((setup.block_rows, setup.horizon)),
+            "median": np.zeros((setup.block_rows, setup.horizon)),
             "weights": np.zeros((setup.block_rows, len(setup.cells))),
         }

@@ -115,6 +115,8 @@ class PaperGate(Gate):
 
     def bind(self, setup: Setup, work: Arrays) -> None:
         self._arrays = work["forecasts"], work["mean"], work["weights"]
+        self._mean, self._median = work["mean"], work["median"]
 
     def step(self, block: Block) -> None:
         _weigh(block.rows, self._constants, *self._arrays)
+        self._median[: len(block.rows)] = self._mean[: len(block.rows)]

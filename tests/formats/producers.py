@@ -142,6 +142,8 @@ def forecasts(names, cells=("arima", "50% odd, name"), levels=(80.0, 99.5), hori
         anomaly_score=figures(),
         seasons=np.resize([[12.42, 1440, 0], [0, 0, 0], [10, 100, 10080]], (n, 3)),
         cell_mean=None,
+        median=figures(horizon),
+        kind=np.resize(np.array(["gauge", "counter"], object), n),
     )
 
 
