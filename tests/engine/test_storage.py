@@ -139,13 +139,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert (path.read_bytes(), os.listdir(tmp_path)) == (b"old", ["state"])
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.gnm")), ids=lambda path: path.stem)
-def test_state_saved_by_each_release_opens(path):
-    """A release adds its own file, and no file ever changes:
-
-    python -c "from tests.engine.test_storage import *; warm().save(SAVED / '0.1.0.gnm')"
-    """
-    engine = Engine.load(path)
+def test_a_file_of_the_first_release_keeps_its_settings_and_labels():
+    """It is `warm()`, saved. `stored_cases` has the files of each format."""
+    engine = Engine.load(SAVED / "0.1.0.gnm")
     assert engine.settings == Engine(**SETTINGS).settings
     out = feed(engine, VALUES[599:610], first=599)
     assert (len(out), out.step_seconds[0], out.info[0].labels) == (10, 60, {"site": "nörth"})

@@ -102,7 +102,7 @@ class Search:
             "levels": range(1, MOST_LEVELS + 1),
             "window": range(1, LONGEST_WINDOW + 1),
             "horizon": range(1, LONGEST_HORIZON + 1),
-            "cells": list(_distinct(_nearby(self._cells))),
+            "cells": list(_distinct(chain(_nearby(self._cells), _nearby(as_shipped)))),
         }
         sizes_left = MOST_SIZES
         for changed in chain.from_iterable(combinations(possible, count) for count in range(3)):
