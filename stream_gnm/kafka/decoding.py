@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_gnm.core.errors import UserError
-from stream_gnm.core.units import SECOND, SECOND_MILLIS
 from stream_gnm.formats import Decoded, Decoder, Rejected
 from stream_gnm.formats.confluent import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from stream_gnm.kafka.protocols import Headers, Message, Partition, Record
 from stream_gnm.kafka.settings import WorkerSettings
 from stream_gnm.kafka.topics import Topics
 from stream_gnm.runtime.status import Tally
+from stream_gnm.runtime.watermark import MILLISECOND
 
 _WRONG_FORMAT_RECORDS = 10
 _DETAIL_CHARACTERS = 250
@@ -92,8 +92,8 @@ class RecordDecoder:
                 *(origin, record.offset, fault.detail, self._topics.dead_letters),
             )
         encoded = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
-        encoded += [pair for pair in record.headers or () if _is_schema_id(*pair)]
-        return DeadLetter(record.offset, fault.reason, (key, value), encoded)
+        schema_ids = [pair for pair in record.headers or () if _is_schema_id(*pair)]
+        return DeadLetter(record.offset, fault.reason, (key, value), [*encoded, *schema_ids])
 
 
 def _is_schema_id(name: str, value: bytes | None) -> bool:
@@ -102,10 +102,9 @@ def _is_schema_id(name: str, value: bytes | None) -> bool:
 
 
 def decode_records(decoder: Decoder, records: Sequence[Record]) -> Decoded:
-    micros = SECOND // SECOND_MILLIS
     return decoder.decode(
         [record.value for record in records],
         [record.key for record in records],
-        [record.timestamp * micros if record.timestamp >= 0 else None for record in records],
+        [record.timestamp * MILLISECOND if record.timestamp >= 0 else None for record in records],
         [record.headers for record in records],
     )

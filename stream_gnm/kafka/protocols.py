@@ -4,12 +4,13 @@ Any call may raise `BrokerError`, which is worth another try, or `UserError`, wh
 """
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from stream_gnm.core.errors import UserError
+from stream_gnm.formats.confluent import Headers
 
 MAX_RECORD_BYTES = 16 << 20
 BATCH_BYTES = 512 << 10  # of records in one batch, unless a topic has less room
@@ -42,9 +43,6 @@ class Partition(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.topic}[{self.number}]"
-
-
-Headers = Sequence[tuple[str, bytes]]
 
 
 class Record(NamedTuple):

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from stream_gnm.core.types import Alert
-from stream_gnm.core.units import SECOND, SECOND_MILLIS
 from stream_gnm.runtime.outbox import Outbox
 from stream_gnm.runtime.records import Announced, Checkpoint, pack
+from stream_gnm.runtime.watermark import MILLISECOND
 
 KEY_PREFIX = b"\xff"  # in the changelog. No name starts so, since names are UTF-8
 
@@ -55,5 +55,5 @@ def _without(alerts: list[Alert], others: list[Alert]) -> list[Alert]:
 
 def _resolved(alert: Alert, now: int) -> Alert:
     summary = f"{alert.series} is not firing since it was restored"
-    timestamp = max(alert.timestamp, now * SECOND // SECOND_MILLIS)
+    timestamp = max(alert.timestamp, now * MILLISECOND)
     return replace(alert, state="resolved", timestamp=timestamp, summary=summary)

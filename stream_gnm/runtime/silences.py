@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from stream_gnm.core.types import Alert
-from stream_gnm.core.units import SECOND, SECOND_MILLIS
+from stream_gnm.core.units import SECOND_MILLIS
 from stream_gnm.engine.engine import Engine
 from stream_gnm.runtime.records import Checkpoint
+from stream_gnm.runtime.watermark import MILLISECOND
 
 
 class Silences:
@@ -29,6 +30,6 @@ class Silences:
         alerts = []
         for name in sorted(name for name, at in self._due.items() if at <= now):
             while (at := self._due.get(name)) is not None and at <= now:
-                alerts += self._engine.mark_silent(name, at * SECOND // SECOND_MILLIS)
+                alerts += self._engine.mark_silent(name, at * MILLISECOND)
                 self.schedule(name)
         return alerts

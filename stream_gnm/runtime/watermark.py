@@ -9,9 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_gnm.core.arrays import runs
-from stream_gnm.core.units import DAY_MILLIS, MINUTE_MILLIS, SECOND_MILLIS
+from stream_gnm.core.units import DAY_MILLIS, MINUTE_MILLIS, SECOND, SECOND_MILLIS
 from stream_gnm.engine.settings import EngineSettings
 
+MILLISECOND = SECOND // SECOND_MILLIS  # the unit of records' times, in that of readings' stamps
 QUORUM = 32  # records in a row that bear a time out without waiting for a later one
 _TICKS_IN_A_WAIT = 10
 _UNSTATED_WAIT_SECONDS = 50  # for a rule on silence that goes by each series' step
