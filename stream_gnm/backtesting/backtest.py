@@ -35,6 +35,7 @@ def backtest(
 
     Keywords are the engine's settings and those for reading files. Forecasts from the first
     `warmup` steps of a series are not scored. `on_alert` is given each alert, in time order.
+    The ensemble's `rmse` is that of its mean, and its `mae` that of its median.
 
     >>> import pandas as pd
     >>> load = pd.Series(range(50), pd.date_range("2027-01-04", periods=50, freq="h"), name="load")

@@ -27,9 +27,10 @@ class Outlook:
 
     series: str
     step_seconds: float
+    kind: str
     is_rate: bool
     times: np.ndarray  # (horizon,)
-    figures: np.ndarray  # (horizon, 1 + 2 * levels): the mean, then each lower and upper bound
+    figures: np.ndarray  # (horizon, 2 + 2 * levels): the mean, each pair of bounds, the median
 
 
 def last_forecasts(dataset: Dataset, settings: EngineSettings) -> list[Outlook]:
@@ -53,20 +54,21 @@ def _last_rows(group: Group, engine: Engine, batches: Iterator[Forecasts]) -> li
         times = engine.future_times(replace(forecasts, calendar=calendar))
         for (name, row), ahead in zip(rows.items(), times, strict=True):
             bounds = np.stack([forecasts.lower[row], forecasts.upper[row]], axis=1)
-            figures = np.vstack([forecasts.mean[row], *bounds]).T
+            figures = np.vstack([forecasts.mean[row], *bounds, forecasts.median[row]]).T
             step, is_rate = forecasts.step_seconds[row], forecasts.is_rate[row]
-            last[name] = Outlook(name, step, is_rate, ahead, figures)
+            last[name] = Outlook(name, step, forecasts.kind[row], is_rate, ahead, figures)
     return [last[name] for name in group.names if name in last and last[name].step_seconds > 0]
 
 
 def write_csv(outlooks: list[Outlook], settings: EngineSettings, out: TextIO) -> None:
     """A row for each series and step ahead."""
     bounds = [f"{side}_{level:g}" for level in settings.levels for side in ("lower", "upper")]
-    print("series", "timestamp", "mean", *bounds, sep=",", file=out)
+    print("series", "timestamp", "mean", *bounds, "median", "kind", sep=",", file=out)
     for outlook in outlooks:
         name, stamps = text_field(outlook.series), _stamps(outlook, settings.timezone)
         for stamp, figures in zip(stamps, outlook.figures.tolist(), strict=True):
-            out.write(f"{name},{stamp},{','.join(map(repr, figures)).replace('nan', '')}\n")
+            numbers = ",".join(map(repr, figures)).replace("nan", "")
+            out.write(f"{name},{stamp},{numbers},{outlook.kind}\n")
 
 
 def _stamps(outlook: Outlook, timezone: str) -> list[str]:

@@ -11,6 +11,7 @@ from stream_gnm.jit import helper, lean_kernel
 
 ENSEMBLE, LAST_VALUE, SEASONAL_NAIVE = "ensemble", "last_value", "seasonal_naive"
 _BASELINES = 2  # the last two of those
+_MEDIAN = -1  # among the paths issued
 _INSIDE, _OUT_OF = range(2)  # the counts of an interval's coverage
 
 _WEEK_SECONDS, _YEAR_SECONDS = DAYS_A_WEEK * DAY_SECONDS, DAYS_A_YEAR * DAY_SECONDS
@@ -29,6 +30,7 @@ class _Rows(NamedTuple):
     value: Array
     season: Array  # for the seasonal naive forecast
     mean: Array
+    median: Array
     cell_mean: Array
     lower: Array
     upper: Array
@@ -40,7 +42,7 @@ class _State(NamedTuple):
     places: Array
     values: Array  # a ring by slot; a gap holds the value before it
     issued_at: Array  # a ring by slot, of the slot at which each entry of `issued` was made
-    issued: Array  # the paths of each model, then of each lower bound, then of each upper one
+    issued: Array  # the paths of each model, each lower bound, each upper one, and the median
     tallies: Array
     coverage: Array
 
@@ -73,14 +75,18 @@ def _take_value(place: Record, values: Array, advance: int, value: float, horizo
 
 @helper
 def _judge(paths: Array, h: int, actual: float, tally: Array, coverage: Array) -> None:
-    """Score at one horizon the paths that one slot issued."""
+    """Score at one horizon the paths that one slot issued.
+
+    The ensemble, which is first, has its squared error from the mean and its absolute one from the
+    median, since each is the forecast that makes that error least.
+    """
     models, levels = len(tally), len(coverage)
     for model in range(models):
         error = abs(paths[model, h] - actual)
         if error < np.inf:
             tally[model].count += 1
             tally[model].squared += error * error
-            tally[model].absolute += error
+            tally[model].absolute += error if model else abs(paths[_MEDIAN, h] - actual)
     for level in range(levels):
         lower, upper = paths[models + level, h], paths[models + levels + level, h]
         coverage[level, _INSIDE] += lower <= actual <= upper
@@ -92,6 +98,7 @@ def _issue(rows: _Rows, i: int, place: Record, values: Array, paths: Array) -> N
     baselines = paths[1 + rows.cell_mean.shape[1] :]
     bounds = baselines[_BASELINES:]
     _copy(rows.mean[i : i + 1], paths)
+    _copy(rows.median[i : i + 1], paths[_MEDIAN:])
     _copy(rows.cell_mean[i], paths[1:])
     is_known = rows.season[i] <= place.slot - place.first_slot + 1
     _seasonal_naive(values, place.slot, 1, baselines[0])
@@ -145,7 +152,7 @@ class Scorer:
             places=np.zeros(series, _PLACE),
             values=np.zeros((series, self._reach.max())),
             issued_at=np.zeros((series, horizon), np.int64),
-            issued=np.empty((series, horizon, models + 2 * levels, horizon)),
+            issued=np.empty((series, horizon, models + 2 * levels + 1, horizon)),
             tallies=self.tallies,
             coverage=self.held,
         )
@@ -157,6 +164,7 @@ class Scorer:
         series = np.fromiter(map(self._index.get, forecasts.series), np.int64, len(forecasts))
         season = naive_season(forecasts)
         season[season > self._reach[series]] = 1
-        paths = forecasts.mean, forecasts.cell_mean, forecasts.lower, forecasts.upper
-        rows = (series, forecasts.advance, forecasts.value, season, *paths)
+        paths = forecasts.mean, forecasts.median, forecasts.cell_mean
+        bounds = forecasts.lower, forecasts.upper
+        rows = (series, forecasts.advance, forecasts.value, season, *paths, *bounds)
         _score(rows, tuple(self._state), self._warmup)

@@ -42,9 +42,10 @@ def backtest(
             raise UserError(f"{target} is the file to be read; write to another")
     page = None
     if report:
+        from stream_gnm.engine.engine import Engine
         from stream_gnm.web.report import Report
 
-        page = Report(file.name)
+        page = Report(file.name, Engine.from_settings(settings).future_times)
     unwind_on_sigterm()
     with ExitStack() as stack:
         try:

@@ -37,7 +37,8 @@ class Pipe:
         self._decoder, self._pace = Decoder(settings), Pace(settings, time.monotonic)
         engine = Engine.from_settings(settings, data_clock=True)
         roster = Roster(settings.max_series)
-        self._shard = roster.live[0] = Shard(0, engine, Publisher(Encoder(settings)), roster)
+        publisher = Publisher(Encoder(settings, engine.future_times))
+        self._shard = roster.live[0] = Shard(0, engine, publisher, roster)
         self._forecasts, self._alerts, self._stamp = forecasts, alerts, stamp
         self._unreadable: Counter[str] = Counter()
         self._set_aside: Counter[str] = Counter()

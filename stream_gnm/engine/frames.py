@@ -131,4 +131,5 @@ def to_frame(forecasts: Forecasts, future_times: np.ndarray) -> "pd.DataFrame":
     for index, level in enumerate(forecasts.levels):
         columns[f"lower_{level:g}"] = forecasts.lower[:, index].ravel()
         columns[f"upper_{level:g}"] = forecasts.upper[:, index].ravel()
+    columns |= {"median": forecasts.median.ravel(), "kind": forecasts.kind.repeat(horizon)}
     return pd.DataFrame(columns)

@@ -1,5 +1,6 @@
 """Forecasts and alerts to bytes."""
 
+from collections.abc import Callable
 from dataclasses import fields
 from importlib import import_module
 from typing import Any
@@ -11,24 +12,39 @@ from stream_gnm.core.types import Alert, Forecasts
 from stream_gnm.formats import OUTPUT_FORMATS
 from stream_gnm.formats.messages import AlertMessage
 from stream_gnm.formats.settings import FormatSettings
+from stream_gnm.formats.spacing import times_to_state
 from stream_gnm.formats.times import to_datetime
 
 _BLOCK = 256  # rows written at once: their pieces of text then fit in the processor's cache
 
+FutureTimes = Callable[[Forecasts], np.ndarray]  # as `Engine.future_times`
+
 
 class Encoder:
-    """Writes forecasts in the output format of the settings."""
+    """Writes forecasts in the output format of the settings.
 
-    def __init__(self, settings: FormatSettings) -> None:
+    Without `future_times`, every forecast is taken to be evenly spaced.
+    """
+
+    def __init__(self, settings: FormatSettings, future_times: FutureTimes | None = None) -> None:
         module = import_module(f"stream_gnm.formats.{OUTPUT_FORMATS[settings.output_format]}")
-        self._encode = module.encode
+        self._encode, self._future_times = module.encode, future_times
 
     def encode(self, forecasts: Forecasts, rows: Any = slice(None)) -> list[bytes]:
         """A message, free of line breaks, for each row. `rows` is a mask or indices to keep."""
         chosen, messages = np.arange(len(forecasts))[rows], []
+        if not len(chosen):
+            return []
+        times = self._times(forecasts)
         for start in range(0, len(chosen), _BLOCK):
-            messages += self._encode(forecasts, chosen[start : start + _BLOCK])
+            block = chosen[start : start + _BLOCK]
+            messages += self._encode(forecasts, block, times[block])
         return messages
+
+    def _times(self, forecasts: Forecasts) -> np.ndarray:
+        if self._future_times is None:
+            return np.full(forecasts.mean.shape, "NaT", "datetime64[us]")
+        return times_to_state(forecasts, self._future_times(forecasts))
 
 
 def encode_alert(alert: Alert) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_gnm.core.types import Forecasts
+from stream_gnm.core.units import SECOND
 from stream_gnm.formats.columns import items, level_name
 from stream_gnm.formats.influx import split_head, split_line, unescape
 from stream_gnm.formats.line_grammar import FIELD
@@ -17,21 +18,28 @@ from stream_gnm.formats.times import to_datetime
 MEASUREMENT = b"forecast,"
 _SCALARS = ("value", "step_seconds", "rmse", "naive_rmse", "anomaly_score", "seconds_to_breach")
 _RESERVED = re.compile(r"(exported_)*(series|metric|time|_.*)", re.DOTALL)
-_GROUP = re.compile(r"(mean|(?:lower|upper)_[^_]+|weight|cell_rmse|horizon_rmse|season)_(.+)")
+_GROUP = re.compile(
+    r"(mean|median|time|(?:lower|upper)_[^_]+|weight|cell_rmse|horizon_rmse|season)_(.+)"
+)
+_KIND = "value_kind"  # as a field, "kind" would hide the common tag of that name
+_POINT = b'%%b is_rate=%%b,%b="%%b"%%b %%d' % _KIND.encode()
+_EPOCH = np.datetime64(0, "us")
 _CONTROLS = str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t", "\f": r"\f"})
 
 
-def encode(forecasts: Forecasts, rows: np.ndarray) -> list[bytes]:
+def encode(forecasts: Forecasts, rows: np.ndarray, times: np.ndarray) -> list[bytes]:
     """A line for each of the rows. Line protocol has no null, so such fields are left out."""
     out = forecasts
     keys = _keys(tuple(out.cells), tuple(out.levels), tuple(out.scored_horizons), out.mean.shape[1])
     count = len(rows)
     columns = [getattr(out, name) for name in _SCALARS]
-    columns += [out.mean, out.lower, out.upper, out.weights, out.cell_rmse, out.horizon_rmse]
+    columns += [out.mean, out.median, out.lower, out.upper]
+    columns += [out.weights, out.cell_rmse, out.horizon_rmse]
     columns.append(np.where(out.seasons > 0, out.seasons, np.nan))
-    figures = np.hstack(
-        [np.full((count, 1), np.nan) if c is None else c[rows].reshape(count, -1) for c in columns]
-    )
+    parts = [
+        np.full((count, 1), np.nan) if c is None else c[rows].reshape(count, -1) for c in columns
+    ]
+    figures = np.hstack([*parts, (times - _EPOCH) / np.timedelta64(1, "s")])
     known = np.isfinite(figures)
     texts, ends = items(figures[known]), known.sum(axis=1).cumsum().tolist()
     points = zip(
@@ -44,10 +52,11 @@ def encode(forecasts: Forecasts, rows: np.ndarray) -> list[bytes]:
         strict=False,
     )
     return [
-        b"%b is_rate=%b%b %d"
+        _POINT
         % (
             _head(out.series[row], out.info[row].metric, tuple(out.info[row].labels.items())),
             is_rate,
+            out.kind[row].encode(),
             _template(keys, present) % tuple(texts[start:end]),
             micros * 1000,
         )
@@ -61,7 +70,9 @@ def decode(line: bytes) -> ForecastMessage:
     tags = dict(split_head(head)[1])
     if "series" not in tags or nanos is None:
         raise ValueError("no series or no time")
-    keys, texts = zip(*FIELD.findall(text), strict=True)
+    fields = dict(FIELD.findall(text))
+    kind = fields.pop(_KIND, "").strip('"')
+    keys, texts = zip(*fields.items(), strict=True)
     numbers = [float(texts[0] == "true"), *map(float, texts[1:])]
     groups: dict[str, Any] = {
         group: dict(zip(members, numbers[start:], strict=False))
@@ -72,6 +83,7 @@ def decode(line: bytes) -> ForecastMessage:
         found = (group for group in groups if group.startswith(side))
         return {group.removeprefix(side): list(groups[group].values()) for group in found}
 
+    times = [to_datetime(round(time * SECOND)) for time in groups.get("time", {}).values()]
     return ForecastMessage(
         series=tags.pop("series"),
         metric=tags.pop("metric", None),
@@ -80,8 +92,11 @@ def decode(line: bytes) -> ForecastMessage:
             for key, value in tags.items()
         },
         timestamp=to_datetime(nanos // 1000),
+        times=times or None,
+        kind=kind,
         is_rate=bool(numbers[0]),
         mean=list(groups.get("mean", {}).values()),
+        median=list(groups.get("median", {}).values()),
         lower=bands("lower_"),
         upper=bands("upper_"),
         weights=groups.get("weight", {}),
@@ -111,8 +126,8 @@ def _keys(
     """The fields' keys in the order of `encode`'s columns, a line each."""
     steps = range(1, horizon + 1)
     bounds = [f"{level_name(level)}_{step}" for level in levels for step in steps]
-    groups = {"mean": steps, "lower": bounds, "upper": bounds, "weight": cells}
-    groups |= {"cell_rmse": cells, "horizon_rmse": scored, "season": (1, 2, 3)}
+    groups = {"mean": steps, "median": steps, "lower": bounds, "upper": bounds, "weight": cells}
+    groups |= {"cell_rmse": cells, "horizon_rmse": scored, "season": (1, 2, 3), "time": steps}
     keys = [f"{group}_{member}" for group, members in groups.items() for member in members]
     return "\n".join(map(_escape, [*_SCALARS, *keys]))
 

@@ -11,8 +11,8 @@ from stream_gnm.core.types import Forecasts
 from stream_gnm.formats.columns import dump, items, level_name
 
 
-def encode(forecasts: Forecasts, rows: np.ndarray) -> list[bytes]:
-    """A `ForecastMessage` for each of the rows."""
+def encode(forecasts: Forecasts, rows: np.ndarray, times: np.ndarray) -> list[bytes]:
+    """A `ForecastMessage` for each of the rows. `times` are theirs, or NaT."""
     out = forecasts
     info = [out.info[row] for row in rows.tolist()]
     steps = out.step_seconds[rows]
@@ -25,7 +25,9 @@ def encode(forecasts: Forecasts, rows: np.ndarray) -> list[bytes]:
         items(out.timestamp[rows]),
         items(out.value[rows]),
         _whole(dump(np.where(steps > 0, steps, np.nan)))[1:-1].split(b","),
+        _times(times),
         _lists(dump(out.mean[rows])),
+        _lists(dump(out.median[rows])),
         *(_lists(dump(band)) for band in out.lower[rows].swapaxes(0, 1)),
         *(_lists(dump(band)) for band in out.upper[rows].swapaxes(0, 1)),
         *_columns(scores),
@@ -33,6 +35,7 @@ def encode(forecasts: Forecasts, rows: np.ndarray) -> list[bytes]:
         _lists(_whole(dump(out.seasons[rows])).replace(b",0", b"").replace(b"[0", b"[")),
         [orjson.dumps(one.labels, dict) for one in info],
         [orjson.dumps(one.metric) for one in info],
+        map(orjson.dumps, out.kind[rows].tolist()),
         items(out.is_rate[rows]),
         *_columns([out.naive_rmse[rows], out.anomaly_score[rows], breach]),
     ]
@@ -51,13 +54,22 @@ def _template(
     by_cell, by_level = _object(cells, "\t"), _object(map(level_name, levels), "[\t]")
     by_horizon = _object(map(str, horizons), "\t")
     text = (
-        '{"series":\t,"timestamp":\t,"value":\t,"step_seconds":\t,"mean":[\t],'
+        '{"series":\t,"timestamp":\t,"value":\t,"step_seconds":\t,"times":\t,'
+        '"mean":[\t],"median":[\t],'
         f'"lower":{by_level},"upper":{by_level},"weights":{by_cell},"rmse":\t,'
         f'"cell_rmse":{by_cell},"horizon_rmse":{by_horizon},'
-        '"seasons":[\t],"labels":\t,"metric":\t,"is_rate":\t,"naive_rmse":\t,'
+        '"seasons":[\t],"labels":\t,"metric":\t,"kind":\t,"is_rate":\t,"naive_rmse":\t,'
         '"anomaly_score":\t,"seconds_to_breach":\t}'
     )
     return text.encode().split(b"\t")
+
+
+def _times(times: np.ndarray) -> Iterable[bytes]:
+    is_stated = ~np.isnat(times[:, 0])
+    if not is_stated.any():
+        return repeat(b"null")
+    lists = iter(_lists(dump(times[is_stated])))
+    return [b"[%b]" % next(lists) if stated else b"null" for stated in is_stated.tolist()]
 
 
 def _object(keys: Iterable[str], slot: str) -> str:

@@ -10,7 +10,7 @@ _DOCUMENTED = ConfigDict(use_attribute_docstrings=True)
 
 
 @with_config(_DOCUMENTED)
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class ForecastMessage:
     """A forecast of one series. A figure that does not exist yet is null. Fields may be added."""
 
@@ -21,9 +21,13 @@ class ForecastMessage:
     value: float | None
     """That reading as it was learned: combined with others in its slot, or a rate."""
     step_seconds: float | None
-    """The time between steps."""
+    """The time between steps, or the mean length of so many months."""
+    times: list[datetime] | None = None
+    """The time of each step ahead, if months or closed hours make them uneven. Otherwise null."""
     mean: list[float | None]
-    """The forecast for 1, 2, ... steps after the origin."""
+    """The expected value 1, 2, ... steps after the origin."""
+    median: list[float | None] = field(default_factory=list)
+    """The value that each is as likely to be above as below. Release 0.1.0 has none."""
     lower: dict[str, list[float | None]]
     """The lower bound at each step, by the interval's coverage in percent."""
     upper: dict[str, list[float | None]]
@@ -42,6 +46,8 @@ class ForecastMessage:
     """The series' labels."""
     metric: str | None = None
     """The name without its labels, where the two differ."""
+    kind: str = ""
+    """The kind of value: gauge, counter, meter, count, angle or state. Release 0.1.0 has none."""
     is_rate: bool = False
     """Whether a counter was turned into a rate a second."""
     naive_rmse: float | None = None

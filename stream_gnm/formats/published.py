@@ -16,7 +16,7 @@ def read_forecast(message: bytes) -> ForecastMessage:
         if message.startswith(influx_output.MEASUREMENT):
             return influx_output.decode(message)
         return _FORECAST.decode(message)
-    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+    except (msgspec.MsgspecError, ValueError, OverflowError, RecursionError) as error:
         raise Unreadable("malformed", f"not a forecast: {error}") from None
 
 

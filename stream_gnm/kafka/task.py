@@ -31,9 +31,10 @@ class Task(Job):
     def __init__(self, tools: Tools, number: int, roster: Roster) -> None:
         super().__init__(tools)
         settings = tools.settings
-        publisher = Publisher(Encoder(settings), settings.publish_every)
+        engine = Engine.from_settings(settings)
+        publisher = Publisher(Encoder(settings, engine.future_times), settings.publish_every)
         self.partition = Partition(tools.topics.source, number)
-        self.shard = Shard(number, Engine.from_settings(settings), publisher, roster)
+        self.shard = Shard(number, engine, publisher, roster)
         self.changelog = Changelog(tools, self.shard)
         self._source = Source(tools, self.partition)
         self._roster = roster

@@ -60,10 +60,11 @@ def series_document(store: Store, series: Series) -> Document:
     layout, rows = series.history()
     time = message.timestamp.timestamp()
     rows = rows[: max(np.searchsorted(rows["time"], time, "right"), 1)]  # a newer one may be in
-    timeline = Timeline(rows["time"], message.step_seconds)
+    timeline = Timeline(rows["time"], rows["to_next"], message.step_seconds)
+    stated = [each.timestamp() for each in message.times or ()]
     forecast = asdict(message) | {
         "time": time,
-        "times": timeline.ahead(len(message.mean)),
+        "times": stated or timeline.ahead(len(message.mean)),
         "error_ratio": error_ratio(message),
     }
     past = [

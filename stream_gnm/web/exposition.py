@@ -9,13 +9,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import lru_cache, partial
+from typing import Any
 
 from stream_gnm.core.durations import format_duration
 from stream_gnm.formats import read_forecast
 from stream_gnm.web.series import Series
 
 SERIES_IN_A_CHUNK = 250
-_OWN_LABELS = frozenset({"series", "metric", "ahead", "level"})
+_OWN_LABELS = frozenset({"series", "metric", "ahead", "level", "value_kind"})
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 # The labels that a sample adds to those of its series, and its value.
@@ -25,10 +26,13 @@ Samples = list[tuple[str, float | None]]
 def exposition(everything: Sequence[Series], steps: Sequence[int] | None) -> Iterator[bytes]:
     """Chunks of text, for so many `steps` ahead; by default for one and for the horizon."""
     families: list[tuple[str, str, Callable[[Series], Samples]]] = [
-        ("forecast", "The value expected after the time in `ahead`.", partial(_means, steps)),
+        ("forecast", "The value expected after the time in `ahead`.", partial(_at, steps, "mean")),
+        ("forecast_median", "Its median.", partial(_at, steps, "median")),
         ("forecast_lower", "Its interval's lower bound.", partial(_bounds, steps, "lower")),
         ("forecast_upper", "Its interval's upper bound.", partial(_bounds, steps, "upper")),
         ("forecast_origin_timestamp_seconds", "The time that `ahead` counts from.", _origin),
+        ("forecast_timestamp_seconds", "The time forecast, if uneven.", partial(_times, steps)),
+        ("forecast_info", "The kind of value that the series is taken for.", _info),
         ("seconds_to_breach", "From then until a rule's threshold is crossed.", _breach),
     ]
     now = time.monotonic()
@@ -69,14 +73,20 @@ def _aheads(steps: Sequence[int] | None, step: float | None, horizon: int) -> li
     """The `ahead` label and the index of each of `steps` that the horizon reaches."""
     if not step or not 1e-6 <= step <= 1e9:
         return []
-    counts = sorted({count for count in steps or (1, horizon) if count <= horizon})
+    counts = sorted({count for count in steps or (1, horizon) if 0 < count <= horizon})
     return [(f',ahead="{format_duration(timedelta(seconds=step) * n)}"', n - 1) for n in counts]
 
 
-def _means(steps: Sequence[int] | None, series: Series) -> Samples:
+def _at(steps: Sequence[int] | None, name: str, series: Series) -> list[tuple[str, Any]]:
     message = read_forecast(series.message)
-    aheads = _aheads(steps, message.step_seconds, len(message.mean))
-    return [(ahead, message.mean[index]) for ahead, index in aheads]
+    path = getattr(message, name) or ()
+    aheads = _aheads(steps, message.step_seconds, len(path))
+    return [(ahead, path[index]) for ahead, index in aheads]
+
+
+def _times(steps: Sequence[int] | None, series: Series) -> Samples:
+    times = _at(steps, "times", series) if series.has_times else ()
+    return [(ahead, each.timestamp()) for ahead, each in times]
 
 
 def _bounds(steps: Sequence[int] | None, side: str, series: Series) -> Samples:
@@ -90,6 +100,10 @@ def _bounds(steps: Sequence[int] | None, side: str, series: Series) -> Samples:
 
 def _origin(series: Series) -> Samples:
     return [("", series.time)]
+
+
+def _info(series: Series) -> Samples:
+    return [(f',value_kind="{series.kind.translate(_ESCAPES)}"', 1)] if series.kind else []
 
 
 def _breach(series: Series) -> Samples:

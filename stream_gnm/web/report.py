@@ -10,6 +10,7 @@ import pandas as pd
 from stream_gnm.core.errors import UserError
 from stream_gnm.core.types import Forecasts
 from stream_gnm.formats import Encoder, encode_alert
+from stream_gnm.formats.encoder import FutureTimes
 from stream_gnm.formats.settings import FormatSettings
 from stream_gnm.web import documents
 from stream_gnm.web.series import FULL_DEPTH
@@ -23,10 +24,10 @@ MOST_ROWS = 25_000  # of history, in all; some 6 MB
 class Report:
     """Collects forecasts as a backtest makes them, and keeps what the charts show."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, future_times: FutureTimes) -> None:
         self._title = title
         self._store = Store(WebSettings())
-        self._encoder = Encoder(FormatSettings.model_validate({}))
+        self._encoder = Encoder(FormatSettings.model_validate({}), future_times)
 
     def add(self, forecasts: Forecasts) -> None:
         """Take a batch, in which each series is in time order."""

@@ -2,6 +2,7 @@
 
 import math
 import struct
+import sys
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -25,6 +26,7 @@ class Layout:
             [
                 ("time", "<f8"),
                 ("value", "<f8"),
+                ("to_next", "<f4"),  # seconds until the next slot
                 ("rmse", "<f4"),
                 ("naive_rmse", "<f4"),
                 ("mean", "<f4", 3),
@@ -33,7 +35,7 @@ class Layout:
                 ("weights", "<f2", (len(cells),)),
             ]
         )
-        self._row = struct.Struct(f"<2d11f{len(cells)}e")
+        self._row = struct.Struct(f"<2d12f{len(cells)}e")
         self.row_bytes = self._row.size
 
     def pack(self, time: float, message: ForecastMessage) -> bytes:
@@ -43,7 +45,7 @@ class Layout:
         if self.level is not None:
             lower, upper = message.lower[self.level], message.upper[self.level]
         value, weights = message.value, message.weights.values()
-        errors = (message.rmse, message.naive_rmse)
+        singles = (seconds_ahead(message, 1), message.rmse, message.naive_rmse)
         ahead = (
             *(mean[0], mean[middle - 1], mean[last - 1]),
             *(lower[0], lower[middle - 1], lower[last - 1]),
@@ -51,10 +53,10 @@ class Layout:
         )
         try:
             distances = [one - value for one in ahead]  # type: ignore[operator]
-            return self._row.pack(time, value, *errors, *distances, *weights)
+            return self._row.pack(time, value, *singles, *distances, *weights)
         except (TypeError, OverflowError, struct.error):  # a figure is null, or out of range
             value = _or_nan(value)
-            figures = [*map(_or_nan, errors), *(_or_nan(one) - value for one in ahead)]
+            figures = [*map(_or_nan, singles), *(_or_nan(one) - value for one in ahead)]
             figures = [one if abs(one) <= _FLOAT32_MAX else math.nan for one in figures]
             shares = [min(max(weight or 0, 0), 1) for weight in weights]
             return self._row.pack(time, value, *figures, *shares)
@@ -71,6 +73,9 @@ class Series:
     message: bytes = b""  # the newest, which is a third the size of its decoded form
     time: float = -math.inf  # its origin, in seconds since 1970
     step: float = 0.0
+    reach: float = 0.0  # seconds from the origin to the horizon
+    kind: str = ""
+    has_times: bool = False  # whether the message states them
     heard: float = 0.0  # when it was read, by the monotonic clock
     error_ratio: float | None = None
     seconds_to_breach: float | None = None
@@ -83,14 +88,15 @@ class Series:
         time = message.timestamp.timestamp()
         level = next(iter(message.lower), None)
         layout = layout_of(tuple(message.weights), len(message.mean), level)
-        row = layout.pack(time, message)
+        row, reach = layout.pack(time, message), seconds_ahead(message, layout.horizon)
         if layout is not self.past[0] or time < self.time:  # new settings, or a clock set back
             self.past = (layout, bytearray(row))
         elif time > self.time:
             self.past[1].extend(row)
             self.trim(depth)
         self.message, self.time, self.heard = raw, time, heard
-        self.step = message.step_seconds or 0.0
+        self.step, self.reach = message.step_seconds or 0.0, reach
+        self.kind, self.has_times = sys.intern(message.kind), bool(message.times)
         self.error_ratio, self.seconds_to_breach = error_ratio(message), message.seconds_to_breach
 
     def trim(self, depth: int) -> None:
@@ -104,7 +110,14 @@ class Series:
 
     def is_stale(self, now: float) -> bool:
         """Whether all that it forecast has come to pass, with no word since."""
-        return now - self.heard > max(self.past[0].horizon * self.step, 900)
+        return now - self.heard > max(self.reach, 900)
+
+
+def seconds_ahead(message: ForecastMessage, steps: int) -> float:
+    """From the origin to the slot so many steps later; 0 while the step is unknown."""
+    if message.times:
+        return message.times[steps - 1].timestamp() - message.timestamp.timestamp()
+    return steps * (message.step_seconds or 0.0)
 
 
 def error_ratio(message: ForecastMessage) -> float | None:

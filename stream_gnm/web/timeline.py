@@ -9,12 +9,15 @@ _WEEKDAYS_TO_TELL = 10
 class Timeline:
     """The rows' times, with one more inside each gap so that the chart's line breaks there."""
 
-    def __init__(self, times: np.ndarray, step: float | None) -> None:
+    def __init__(self, times: np.ndarray, to_next: np.ndarray, step: float | None) -> None:
+        """`to_next` is the time from each row to the next slot, which spans any closed hours."""
         self._step = step or 1.0
         self._last = times[-1]
         self._weekday: np.datetime64 | None = None  # the last one, if the grid skips weekends
-        advances = np.diff(times) / self._step if step else np.ones(len(times) - 1)
-        if DAY <= self._step < 1.5 * DAY and len(times) >= _WEEKDAYS_TO_TELL:
+        closed = np.where(to_next[:-1] > 0, to_next[:-1] - self._step, 0)
+        advances = (np.diff(times) - closed) / self._step if step else np.ones(len(times) - 1)
+        # Messages of release 0.1.0 state no times, so their weekends must be guessed.
+        if DAY <= self._step < 1.5 * DAY and len(times) >= _WEEKDAYS_TO_TELL and not closed.any():
             days = np.floor((times + _offset_from_midnight(times)) / DAY).astype("datetime64[D]")
             if np.is_busday(days).all():
                 advances, self._weekday = np.busday_count(days[:-1], days[1:]), days[-1]
@@ -36,7 +39,7 @@ class Timeline:
         return self.spread(np.where(made, forecasts[origins], np.nan))
 
     def ahead(self, horizon: int) -> np.ndarray:
-        """The times of the steps after the last row. Months count at their mean length."""
+        """The times of the steps after the last row, for a message that does not state them."""
         steps = np.arange(1, horizon + 1)
         if self._weekday is None:
             return self._last + steps * self._step

@@ -47,10 +47,26 @@ def test_errors_equal_those_worked_out_from_a_live_engine(monkeypatch, warmup):
                 miss, row = pd.Series(forecast - actual)[scored].dropna(), errors.loc[name, cell, h]
                 assert row["count"] == len(miss)
                 assert row["rmse"] == pytest.approx(np.sqrt((miss**2).mean()))
+                if cell == "ensemble":
+                    miss = pd.Series(out.median[:, h - 1] - actual)[miss.index]
                 assert row["mae"] == pytest.approx(miss.abs().mean())
             lower, upper = out.lower[:, 1, h - 1], out.upper[:, 1, h - 1]
             inside = ((lower <= actual) & (actual <= upper))[scored & np.isfinite(lower)]
             assert errors.loc[name, "ensemble", h]["coverage_90"] == pytest.approx(inside.mean())
+
+
+def test_the_ensembles_mae_is_that_of_its_median(monkeypatch):
+    ingest = Engine.ingest
+
+    def skewed(*arguments):
+        out = ingest(*arguments)
+        out.median = out.mean - 3
+        return out
+
+    monkeypatch.setattr(Engine, "ingest", skewed)
+    errors = backtest(daily_cycles(50, "a") * 0 + 7, horizon=2, cells=["level"]).set_index("cell")
+    assert errors.loc["ensemble", ["rmse", "mae"]].to_numpy().tolist() == [[0, 3]] * 2
+    assert errors.loc["level", "mae"].tolist() == [0, 0]
 
 
 def test_horizons_count_weekdays():

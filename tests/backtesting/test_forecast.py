@@ -32,8 +32,9 @@ def test_it_is_the_last_forecast_of_one_engine_fed_in_time_order(monkeypatch):
     live = Engine(horizon=3, levels=[80, 99.5]).update_frame(frame).tail(21)
     rows = forecast(frame, horizon=3, levels=[80, 99.5])
     assert [row["series"] for row in rows] == live["series"].tolist()
-    for column in ("mean", "lower_80", "upper_80", "lower_99.5", "upper_99.5"):
+    for column in ("mean", "median", "lower_80", "upper_80", "lower_99.5", "upper_99.5"):
         assert [float(row[column]) for row in rows] == live[column].tolist()
+    assert [row["kind"] for row in rows] == live["kind"].tolist()
 
 
 @pytest.mark.parametrize("frequency", ["250ms", "D", "B", "W-SUN", "MS", "ME", "QS", "YS"])
@@ -71,7 +72,7 @@ def test_the_command_reads_a_pipe_and_imports_only_what_it_uses():
         "forecast", "-", "--horizon", "1", stdin=text, env={"PYTHONPROFILEIMPORTTIME": "1"}
     )
     header, row = done.stdout.splitlines()
-    assert header == "series,timestamp,mean,lower_90,upper_90"
+    assert header == "series,timestamp,mean,lower_90,upper_90,median,kind"
     assert row.startswith("Größe,2024-03-10T09:00:00Z,2.5,")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "duckdb" in imported

@@ -41,6 +41,11 @@ def expected():
     return piped(b"".join(LINES))[0]
 
 
+def test_pipe_states_the_times_of_months():
+    [message], _ = piped(plain("sales", 1798761600, 1.0) + b"\n", step="1mo", horizon=2)
+    assert message["times"] == ["2027-02-01T00:00:00Z", "2027-03-01T00:00:00Z"]
+
+
 def test_pipe_publishes_the_engines_own_figures(expected):
     names, seconds, values = zip(*READINGS, strict=True)
     out = Engine().update(names, np.array(seconds, "datetime64[s]"), values)

@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 
 import jsonschema
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_gnm.core.types import Alert
+from stream_gnm import Engine
+from stream_gnm.core.types import Alert, SeriesInfo
 from stream_gnm.formats import (
     AlertMessage,
     Encoder,
@@ -26,8 +28,8 @@ from tests.formats.producers import START, forecasts
 AWKWARD = ['a"b', "a\nb", "a,b c=d", "=1+1", "C:\\", "a\\,b", "%b%s", "],[", "<b>é</b>", "\x00\r"]
 
 
-def encode(out, output_format="json", rows=slice(None)):
-    return Encoder(FormatSettings(output_format=output_format)).encode(out, rows)
+def encode(out, output_format="json", rows=slice(None), future_times=None):
+    return Encoder(FormatSettings(output_format=output_format), future_times).encode(out, rows)
 
 
 def strict_json(message):
@@ -38,7 +40,8 @@ def test_every_figure_round_trips_exactly():
     out = forecasts([f"s{i}" for i in range(50)])
     for row, message in enumerate(map(strict_json, encode(out))):
         assert message["timestamp"] == "2027-01-02T10:00:00Z"
-        for name in ("series", "value", "mean", "rmse", "naive_rmse", "anomaly_score", "is_rate"):
+        singles = "series", "value", "kind", "rmse", "naive_rmse", "anomaly_score", "is_rate"
+        for name in ("mean", "median", *singles):
             assert message[name] == getattr(out, name).tolist()[row]
         keys = {"lower": ["80", "99.5"], "upper": ["80", "99.5"], "horizon_rmse": ["1", "2", "4"]}
         for name, members in (keys | {"weights": out.cells, "cell_rmse": out.cells}).items():
@@ -84,6 +87,52 @@ def test_both_formats_read_back_the_same(shape):
     from_json = [read_forecast(message) for message in encode(out)]
     assert [read_forecast(line) for line in encode(out, "influx")] == from_json
     assert from_json[2].timestamp == datetime(2027, 1, 2, 10, 0, 0, 250_000, UTC)
+
+
+@pytest.mark.parametrize("output_format", ["json", "influx"])
+def test_times_are_stated_where_the_step_does_not_give_them(output_format):
+    """The days in Berlin run into summer time."""
+    engine = Engine(horizon=8, cells=["level"], timezone="Europe/Berlin")
+    starts = {"h": "2027", "100ms": "2027", "B": "2027", "MS": "2020", "D": "2027-02-14"}
+    dates = {
+        name: pd.date_range(start, periods=48, freq=name, tz="Europe/Berlin")
+        for name, start in starts.items()
+    }
+    for name, index in dates.items():
+        engine.update(name, index[:39], np.ones(39))
+    out = engine.update([*dates, "new"], [*(d[39] for d in dates.values()), "2027"], np.ones(6))
+    found = list(map(read_forecast, encode(out, output_format, future_times=engine.future_times)))
+    uneven = {name: dates[name][40:].tolist() for name in ("B", "MS", "D")}
+    assert {each.series: each.times for each in found if each.times is not None} == uneven
+
+
+@pytest.mark.parametrize("output_format", ["json", "influx"])
+def test_times_past_the_year_9999_are_left_out(output_format):
+    engine = Engine(horizon=1000, cells=["level"], step="1mo")
+    out = engine.update("s", np.datetime64("9990-01-01"), 1)
+    [message] = map(read_forecast, encode(out, output_format, future_times=engine.future_times))
+    assert (message.times, len(message.mean)) == (None, 1000)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        b"forecast,series=a is_rate=false,value=1.0,mean_1=2.0 0",
+        b'{"series":"a","timestamp":"1970-01-01T00:00:00Z","value":1,"step_seconds":null,'
+        b'"mean":[2],"lower":{},"upper":{},"weights":{},"rmse":null,"cell_rmse":{},'
+        b'"horizon_rmse":{},"seasons":[],"labels":{}}',
+    ],
+)
+def test_messages_of_the_first_release_are_read(message):
+    read = read_forecast(message)
+    assert (read.mean, read.median, read.kind, read.times) == ([2], [], "", None)
+
+
+def test_a_label_called_kind_keeps_its_name_and_shares_it_with_no_field():
+    out = replace(forecasts(["a"]), info=[SeriesInfo({"kind": "Pod"})])
+    head, fields, _ = encode(out, "influx")[0].split(b" ", 2)
+    assert head == b"forecast,kind=Pod,series=a"
+    assert fields.startswith(b'is_rate=false,value_kind="gauge",')
 
 
 def check_stays_text(name):

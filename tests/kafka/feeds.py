@@ -79,4 +79,5 @@ def published(cluster, topic):
 def one_engine(settings, named_messages):
     """What a single engine, with no Kafka, makes of the same messages."""
     readings = Decoder(settings).decode([value for _, value in named_messages]).readings
-    return by_series(Encoder(settings).encode(Engine.from_settings(settings).ingest(readings)))
+    engine = Engine.from_settings(settings)
+    return by_series(Encoder(settings, engine.future_times).encode(engine.ingest(readings)))

@@ -306,3 +306,9 @@ def test_a_password_travels_under_tls_unless_that_is_turned_off():
     assert KafkaSettings(**login).security_protocol == "SASL_SSL"
     assert KafkaSettings(**login, tls=False).security_protocol == "SASL_PLAINTEXT"
     assert "hunter2" not in repr(KafkaSettings(**login, client={"sasl.password": "hunter2"}))
+
+
+def test_a_worker_states_the_times_of_weekdays(rig):
+    rig.put("in", message("a", "2027-01-07T00:00:00Z", 1.0))  # a Thursday
+    rig.start(step="weekday")
+    assert rig.parsed("a")[0]["times"] == ["2027-01-08T00:00:00Z", "2027-01-11T00:00:00Z"]

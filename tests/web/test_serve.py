@@ -10,7 +10,16 @@ from stream_gnm.kafka.protocols import BrokerError
 from stream_gnm.web import api, follower
 from stream_gnm.web.settings import WebSettings
 from tests.support import COMMAND, need_program, run_cli
-from tests.web.support import HOSTILE, Served, eventually, forecast, free_address, get, get_json
+from tests.web.support import (
+    HOSTILE,
+    Served,
+    eventually,
+    forecast,
+    free_address,
+    get,
+    get_json,
+    iso,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -47,6 +56,19 @@ def test_forecasts_carry_the_series_labels_and_ahead(served):
         ("stream_gnm_forecast_origin_timestamp_seconds", None, None, T0),
         ("stream_gnm_seconds_to_breach", None, None, 90),
     ]
+
+
+def test_a_scrape_has_the_median_the_kind_and_uneven_times(served):
+    times = [iso(T0 + seconds) for seconds in (60, 120, 50_000, 50_060)]
+    new = {"median": [1, 2, 3, 4], "kind": "count", "times": times, "labels": {"kind": "Pod"}}
+    served.publish([forecast("a", T0, **new)])
+    served.has_taken(1)
+    served.store.get("a").heard -= 40_000  # it is closed, and the horizon has not passed
+    found = {(s.name, s.labels.get("ahead")): s for s in samples(f"{served.url}/forecasts")}
+    assert found["stream_gnm_forecast_median", "4m"].value == 4
+    assert found["stream_gnm_forecast_timestamp_seconds", "4m"].value == T0 + 50_060
+    labels = found["stream_gnm_forecast_info", None].labels
+    assert (labels["value_kind"], labels["kind"]) == ("count", "Pod")
 
 
 def test_a_scrape_may_choose_series_and_steps_and_gets_nothing_stale(served):

@@ -10,7 +10,7 @@ from stream_gnm.web import documents
 from stream_gnm.web.series import FULL_DEPTH
 from stream_gnm.web.settings import WebSettings
 from stream_gnm.web.store import Store
-from tests.web.support import alert, forecast
+from tests.web.support import alert, forecast, iso
 
 T0 = 1_800_000_000
 DAY = 86_400
@@ -51,6 +51,18 @@ def test_weekdays_skip_weekends(hours_east):
     assert shown["history"]["past"][0]["mean"] == [None, *range(1, 15)]
     monday = datetime.fromtimestamp(shown["forecast"]["times"][0] + 3600 * hours_east, UTC)
     assert monday == datetime(2027, 1, 25, tzinfo=UTC)
+
+
+def test_stated_times_place_forecasts_across_closed_days():
+    days = np.busday_offset("2027-01-04", np.arange(16), weekmask="Mon Wed Fri")
+    times = days.astype("datetime64[s]").astype(int).tolist()
+    messages = [
+        forecast("a", t, n, DAY, times=[*map(iso, times[n + 1 : n + 5])], median=[n] * 4)
+        for n, t in enumerate(times[:12])
+    ]
+    shown = document(store_of(*messages))
+    assert (shown["forecast"]["times"], shown["forecast"]["median"]) == (times[12:], [11] * 4)
+    assert shown["history"]["past"][-1]["mean"] == [None] * 4 + list(range(4, 12))
 
 
 def test_a_small_signal_on_a_large_offset_is_kept():
