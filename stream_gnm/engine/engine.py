@@ -156,7 +156,7 @@ class Engine:
         return self._timekeeper.future_times(forecasts.calendar, self.settings.horizon)
 
     def to_frame(self, forecasts: Forecasts) -> "pd.DataFrame":
-        """A row for each forecast and step ahead, with its time, mean and bounds."""
+        """A row for each forecast and step ahead, with its time, mean, bounds, median and kind."""
         return frames.to_frame(forecasts, self.future_times(forecasts))
 
     def _forecast(

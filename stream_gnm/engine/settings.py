@@ -41,8 +41,8 @@ class EngineSettings(GridSettings, ModelSettings):
 
     @property
     def forecast_size(self) -> int:
-        """The numbers in one forecast's mean and bounds."""
-        return self.horizon * (1 + 2 * len(self.levels))
+        """The numbers in one forecast's mean, median and bounds."""
+        return self.horizon * (2 + 2 * len(self.levels))
 
     @property
     def has_own_cells(self) -> bool:

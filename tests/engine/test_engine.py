@@ -164,7 +164,8 @@ def test_long_and_wide_frames_give_the_same_frame():
     long = wide.stack().rename_axis(["timestamp", "series"]).reset_index(name="value")
     frame = Engine(horizon=3).update_frame(wide)
     pd.testing.assert_frame_equal(frame, Engine(horizon=3).update_frame(long))
-    assert " ".join(frame.columns) == "series origin ahead timestamp mean lower_90 upper_90"
+    columns = "series origin ahead timestamp mean lower_90 upper_90 median kind"
+    assert " ".join(frame.columns) == columns
     assert frame.timestamp.iloc[-1] == pd.Timestamp("2027-02-12", tz="UTC")
     expected = Engine(horizon=3).update("b", wide.index, wide.b).mean[-1]
     assert frame["mean"].tail(3).tolist() == expected.tolist()
