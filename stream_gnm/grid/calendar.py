@@ -138,6 +138,12 @@ def is_weekday(calendar: Record, day: int) -> bool:
 
 
 @helper
+def steps_a_day(calendar: Record) -> int:
+    """Slots on a usual open day; 0 if the calendar never closes."""
+    return 1 if calendar.weekdays else 0
+
+
+@helper
 def mean_step_seconds(calendar: Record) -> float:
     """With skipped weekends shared out among the weekdays."""
     return calendar.step / SECOND * (DAYS_A_WEEK / WEEKDAYS_A_WEEK if calendar.weekdays else 1)

@@ -57,18 +57,18 @@ def test_holidays_are_gaps_in_a_weekday_grid():
     out = on_grid(times)
     np.testing.assert_array_equal(out.stamps, times)
     assert out.samples["advance"].sum() == 160
-    assert out.samples["weekdays"][-1]
+    assert out.samples["steps_a_day"][-1]
 
 
 def test_one_weekend_off_does_not_make_a_weekday_grid():
-    assert not on_grid(np.delete(dates("D"), [28, 29])).samples["weekdays"].any()
+    assert not on_grid(np.delete(dates("D"), [28, 29])).samples["steps_a_day"].any()
 
 
 def test_a_weekday_grid_takes_up_weekends():
     times = np.r_[dates("B", count=50), dates("D", start="2011-03-14", count=50)]
     out = on_grid(times)
     np.testing.assert_array_equal(out.stamps, times)
-    assert not out.samples["weekdays"][-1]
+    assert not out.samples["steps_a_day"][-1]
 
 
 def test_the_models_hear_of_clock_changes():
