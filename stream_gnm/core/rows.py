@@ -16,13 +16,13 @@ SAMPLE = np.dtype(
         # repairs the history that many steps back and gives none. A series' first sample has 1.
         ("advance", np.int64),
         ("value", np.float64),  # finite
-        ("step_seconds", np.float64),  # 0 while unknown; the mean length for months and weekdays
+        ("step_seconds", np.float64),  # 0 while unknown; the mean length, closed time included
+        ("steps_a_day", np.int64),  # on a usual open day, if the grid skips closed time; else 0
         ("clock_shift", np.int64),  # steps by which local time jumped since the previous sample
         ("floor", np.float64),  # bounds on the forecast; infinite where there are none
         ("ceiling", np.float64),
         ("restart", np.bool_),  # the step changed, so all that was learned is void
         ("held", np.bool_),  # the value stood still through the gap before this sample
-        ("weekdays", np.bool_),  # the grid skips weekends, so a week is five steps
     ],
     align=True,
 )

@@ -55,7 +55,7 @@ class Forecaster(time_series.base.Forecaster):
         given = self._engine.settings.step
         self._sample = np.zeros(1, SAMPLE)
         self._sample["floor"], self._sample["ceiling"] = -math.inf, math.inf
-        self._sample["weekdays"] = given == "weekday"
+        self._sample["steps_a_day"] = given == "weekday"
         if given:
             days_a_step = 7 / 5 if given == "weekday" else 1
             self._sample["step_seconds"] = step_length(given).total_seconds() * days_a_step

@@ -6,7 +6,14 @@ import numpy as np
 
 from stream_gnm.core.types import Record
 from stream_gnm.core.units import DAY, HOUR, SECOND
-from stream_gnm.grid.calendar import from_utc, mean_step_seconds, move_to, to_utc, utc_offset
+from stream_gnm.grid.calendar import (
+    from_utc,
+    mean_step_seconds,
+    move_to,
+    steps_a_day,
+    to_utc,
+    utc_offset,
+)
 from stream_gnm.grid.digests import digest, note_digest, note_gap
 from stream_gnm.grid.records import MANY_READINGS, Batch, Combine, Reason, count_bits, set_aside
 from stream_gnm.jit import helper
@@ -33,7 +40,7 @@ def write_sample(grid: Record, batch: Batch, advance: int, time: int, value: flo
     sample.ceiling = grid.ceiling
     sample.restart = False
     sample.held = grid.held
-    sample.weekdays = grid.calendar.weekdays
+    sample.steps_a_day = steps_a_day(grid.calendar)
     return sample
 
 

@@ -21,7 +21,7 @@ ARCHIVE = np.dtype(
         ("steps", np.int64),  # so far, gaps included
         ("clock_shift", np.int64),  # steps by which local time has moved, in all
         ("step_seconds", np.float64),
-        ("weekdays", np.bool_),
+        ("steps_a_day", np.int64),
         ("been_negative", np.bool_),
         ("bin_width", np.int64),  # in steps; 0 until the step is known
         ("bin_number", np.int64),  # of the bin being filled
@@ -50,7 +50,7 @@ def add_sample(archive: Record, sample: Record) -> None:
     archive.steps += sample.advance
     archive.recent[(archive.steps - 1) % RECENT] = sample.value
     archive.clock_shift += sample.clock_shift
-    archive.step_seconds, archive.weekdays = sample.step_seconds, sample.weekdays
+    archive.step_seconds, archive.steps_a_day = sample.step_seconds, sample.steps_a_day
 
 
 @helper

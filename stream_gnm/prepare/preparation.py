@@ -115,7 +115,7 @@ class Preparation:
             bins=partial(finished_bins, archive, now["anchor"], now["unit"]),
             bin_width=int(archive["bin_width"]),
             step_seconds=float(archive["step_seconds"]),
-            weekdays=bool(archive["weekdays"]),
+            steps_a_day=int(archive["steps_a_day"]),
             unchanged=int(series.tracker["unchanged"]),
         )
         review = Review(now, series.seasons, observed, self._setup.seasons)
@@ -182,7 +182,8 @@ def _as_samples(series: Series, index: int, values: Array) -> Array:
     samples["row"], samples["value"] = index, values[present]
     samples["advance"] = np.diff(present, prepend=present[:1] - 1)
     samples["time"] = now["time"] - (len(values) - 1 - present) * archive["step_seconds"] * SECOND
-    samples["step_seconds"], samples["weekdays"] = archive["step_seconds"], archive["weekdays"]
+    for field in ("step_seconds", "steps_a_day"):
+        samples[field] = archive[field]
     has_bounds = now["floor"] < now["ceiling"]
     samples["floor"] = now["floor"] if has_bounds else -np.inf
     samples["ceiling"] = now["ceiling"] if has_bounds else np.inf

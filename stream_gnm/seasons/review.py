@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_gnm.core.limits import MAX_SEASONS, MEMORY
 from stream_gnm.core.types import Array, Record
-from stream_gnm.core.units import DAY_SECONDS, DAYS_A_WEEK, DAYS_A_YEAR, WEEKDAYS_A_WEEK
+from stream_gnm.core.units import DAY_SECONDS, DAYS_A_WEEK, DAYS_A_YEAR, MONTH_SECONDS
 from stream_gnm.seasons import folding, periods, profiles
 from stream_gnm.seasons.periods import SAME_SEASON, Found
 from stream_gnm.seasons.proposals import LEAST_CYCLES
@@ -38,17 +38,19 @@ class Observed(NamedTuple):
     bins: Callable[[], Array]  # means that reach further back, oldest first
     bin_width: int  # in steps; 0 if there are none
     step_seconds: float
-    weekdays: bool
+    steps_a_day: int  # on a usual open day, if the grid skips closed time; else 0
     unchanged: int  # rows in a row with the same value
 
 
-def calendar_periods(step_seconds: float, weekdays: bool) -> list[float]:
+def calendar_periods(step_seconds: float, steps_a_day: int) -> list[float]:
     """The periods, in steps, that the calendar suggests."""
     if step_seconds == 0:
         return []
-    if weekdays:
-        return [float(WEEKDAYS_A_WEEK), DAYS_A_YEAR * WEEKDAYS_A_WEEK / DAYS_A_WEEK]
-    if step_seconds > MONTHLY_DAYS * DAY_SECONDS:
+    if steps_a_day:
+        week = float(round(DAYS_A_WEEK * DAY_SECONDS / step_seconds))
+        year = DAYS_A_YEAR * week / DAYS_A_WEEK
+        return [week, year] if steps_a_day == 1 else sorted({float(steps_a_day), week})
+    if step_seconds > MONTHLY_DAYS * DAY_SECONDS or step_seconds == MONTH_SECONDS / 2:
         return [float(round(DAYS_A_YEAR * DAY_SECONDS / step_seconds))]
     spans = (DAYS_A_WEEK, DAYS_A_YEAR) if step_seconds >= DAY_SECONDS else (1, DAYS_A_WEEK)
     return [days * DAY_SECONDS / step_seconds for days in spans]
@@ -63,7 +65,7 @@ class Review:
         self.now, self.seasons, self.observed, self.fixed = now, seasons, observed, fixed
         self.position = int(now["position"])
         self.current = [period for period in now["periods"].tolist() if period]
-        self.calendar = calendar_periods(observed.step_seconds, observed.weekdays)
+        self.calendar = calendar_periods(observed.step_seconds, observed.steps_a_day)
 
     def next_position(self) -> int:
         """Where the review after this one falls."""
