@@ -152,6 +152,8 @@ def judge(
             seconds = threshold = np.nan
             if rule.kind == Kind.BREACH:
                 seconds, threshold = _first_breach(rule, step, mean[index])
+                if threshold < step.doubted_total:  # a total and a rate would disagree on it
+                    seconds = np.nan
                 holds = seconds == 0 or (warm and seconds <= rule.within)
                 if (warm or holds) and (seconds < to_breach[index] or math.isnan(to_breach[index])):
                     to_breach[index] = seconds

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_gnm.core.types import Record
+from stream_gnm.grid.angles import ANGLE
 from stream_gnm.grid.calendar import CALENDAR
+from stream_gnm.grid.counters import COUNTER
 from stream_gnm.jit import helper
 
 JUMP_STEPS = 2000  # a stamp further off than this needs the next reading to confirm it
@@ -45,10 +47,14 @@ GRID = np.dtype(
         ("combine", np.uint8),
         ("step_given", np.bool_),
         ("held", np.bool_),
-        ("counter_by_name", np.bool_),  # so it may yet prove to be a gauge
         ("sent_as_rate", np.bool_),
         ("floor", np.float64),
         ("ceiling", np.float64),
+        # The kind of value.
+        ("kind", np.uint8),  # as given, or else as far as the readings have borne out the name
+        ("plain_kind", np.uint8),  # what it is while they have not
+        ("counter", COUNTER),
+        ("angle", ANGLE),
         # The newest reading and its slot. Fields of bits have the newest in the lowest.
         ("latest", np.int64),
         ("latest_value", np.float64),
@@ -62,7 +68,6 @@ GRID = np.dtype(
         ("shares_stamps", np.bool_),  # different values have come under one stamp
         ("repeats_values", np.bool_),  # one value has come under two stamps in a row
         ("sealed", np.bool_),  # history was loaded up to `latest`, and the feed may repeat it
-        ("falls", np.uint16),  # bits: readings where a counter fell
         # What the models have been told.
         ("sampled", np.bool_),
         ("restart", np.bool_),
@@ -110,6 +115,7 @@ STEP = np.dtype(
         ("value", np.float64),
         ("step_seconds", np.float64),
         ("is_rate", np.bool_),
+        ("doubted_total", np.float64),  # its first reading while it may be a counter, or -inf
         ("held", np.bool_),
         ("advance", np.int64),  # 0 where the series starts, or starts again
         ("calendar", CALENDAR),

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import field_validator, model_validator
 
 from stream_gnm.core.durations import Step
+from stream_gnm.core.kinds import KindName
 from stream_gnm.core.selector import Selector
 from stream_gnm.core.settings import StrictModel, did_you_mean
 
@@ -13,11 +14,20 @@ Aggregate = Literal["mean", "sum", "last", "max", "min", "rate"]
 Fill = Literal["gap", "hold"]
 
 
+def _check_kind(kind: KindName | None, aggregate: Aggregate | None) -> None:
+    if kind and aggregate and (kind == "counter") != (aggregate == "rate"):
+        raise ValueError(
+            f"kind {kind!r} cannot have aggregate {aggregate!r}: counters alone are rates"
+        )
+
+
 class GridRule(Selector):
     """The grid's keys of a `[[series]]` block."""
 
     step: Step | None = None
     """The step of these series."""
+    kind: KindName | None = None
+    """Their kind of value."""
     aggregate: Aggregate | None = None
     """How their readings in one step are combined."""
     fill: Fill | None = None
@@ -26,7 +36,8 @@ class GridRule(Selector):
     """The least and the most that may be forecast, such as `[0, 100]` or `[0, inf]`."""
 
     @model_validator(mode="after")
-    def _check_bounds(self) -> Self:
+    def _check(self) -> Self:
+        _check_kind(self.kind, self.aggregate)
         if self.bounds and not self.bounds[0] < self.bounds[1]:
             raise ValueError("bounds must be [least, most], in that order")
         return self
@@ -37,6 +48,8 @@ class GridSettings(StrictModel):
 
     step: Step | None = None
     """A duration such as `60s`, or `weekday`, `1mo`, `3mo`, `6mo`, `1y`; inferred by default."""
+    kind: KindName | None = None
+    """The [kind of value](kinds.md) of every series; inferred for each by default."""
     aggregate: Aggregate | None = None
     """How readings in one step are combined: by default `mean`, and `rate` for counters."""
     fill: Fill = "gap"
@@ -47,6 +60,11 @@ class GridSettings(StrictModel):
     """Values that stand for no reading, such as `[-9999]`."""
     series: tuple[GridRule, ...] = ()
     """Settings for the series that each block matches."""
+
+    @model_validator(mode="after")
+    def _check_kind_and_aggregate(self) -> Self:
+        _check_kind(self.kind, self.aggregate)
+        return self
 
     @field_validator("timezone")
     @classmethod

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from stream_gnm.core.kinds import Hint, Kind
 from stream_gnm.core.types import Record
 from stream_gnm.core.units import DAY, HOUR, SECOND
+from stream_gnm.grid import angles, counters
 from stream_gnm.grid.calendar import (
     from_utc,
     mean_step_seconds,
@@ -17,8 +19,9 @@ from stream_gnm.grid.calendar import (
 from stream_gnm.grid.digests import digest, note_digest, note_gap
 from stream_gnm.grid.records import MANY_READINGS, Batch, Combine, Reason, count_bits, set_aside
 from stream_gnm.jit import helper
+from stream_gnm.jit.angles import is_angle, wrap
 
-GAUGE_FALLS = 4  # in 16 readings: more resets than any counter has
+NO_FLOOR = -np.finfo(np.float64).max  # under -inf, a series may yet be held above zero
 
 # A slot waits for more readings once so many of the last slots, given as bits, have had several.
 # One reading stands fairly for a mean, but not for a sum, which so waits more readily.
@@ -38,6 +41,10 @@ def write_sample(grid: Record, batch: Batch, advance: int, time: int, value: flo
     sample.clock_shift = 0
     sample.floor = max(grid.floor, 0.0) if grid.combine == Combine.RATE else grid.floor
     sample.ceiling = grid.ceiling
+    sample.kind = grid.kind
+    if is_angle(grid.kind):
+        sample.floor, sample.ceiling = NO_FLOOR, np.inf
+        sample.value = angles.near(grid.angle.last, value) if advance < 0 else value
     sample.restart = False
     sample.held = grid.held
     sample.steps_a_day = steps_a_day(grid.calendar)
@@ -45,11 +52,26 @@ def write_sample(grid: Record, batch: Batch, advance: int, time: int, value: flo
 
 
 @helper
+def _as_reported(grid: Record, value: float) -> float:
+    if not is_angle(grid.kind):
+        return value
+    is_reading = grid.count == 1 and angles.is_on_dial(grid.latest_value)
+    return grid.latest_value if is_reading else wrap(value, grid.kind)
+
+
+@helper
+def _doubted_total(grid: Record) -> float:
+    counter = grid.counter
+    is_likely = counter.believed or counter.hint == Hint.STRONG
+    return counter.first if counter.unsettled and is_likely else -np.inf
+
+
+@helper
 def sample_slot(grid: Record, batch: Batch) -> None:
     """Tell the models the newest slot's value: as a step the first time, then as a repair."""
     calendar, cursor = grid.calendar, batch.cursor
     is_rate = grid.combine == Combine.RATE
-    if is_rate and grid.weight == 0:
+    if grid.weight == 0 or (is_rate and not grid.counter.believed):
         return
     value = grid.total / grid.weight if is_rate or grid.combine == Combine.MEAN else grid.total
     if not math.isfinite(value):
@@ -69,9 +91,10 @@ def sample_slot(grid: Record, batch: Batch) -> None:
     cursor.steps += 1
     step.row, step.source, step.heard = cursor.row, cursor.source, cursor.heard
     step.timestamp = timestamp
-    step.value = value
+    step.value = _as_reported(grid, value)
     step.step_seconds = calendar.step / SECOND if calendar.step else np.nan
     step.is_rate = is_rate or grid.sent_as_rate
+    step.doubted_total = _doubted_total(grid)
     step.held = grid.held
     step.advance = grid.owed if grid.sampled else 0
     step.calendar = calendar
@@ -102,16 +125,58 @@ def anchor(grid: Record, zone: np.ndarray, utc: int) -> None:
 
 
 @helper
-def _add_increase(grid: Record, start: int, elapsed: int, value: float) -> None:
-    """A counter that fell, or that started since its last reading, holds only what is new."""
-    started = start != grid.latest_start and 0 <= start - grid.latest < elapsed
-    fell = value < grid.latest_value
-    grid.falls = grid.falls << 1 | fell
-    grid.total += value if fell or started else value - grid.latest_value
-    grid.weight += elapsed / SECOND
-    if fell and grid.counter_by_name and count_bits(grid.falls) >= GAUGE_FALLS:
-        grid.combine, grid.total, grid.weight = Combine.MEAN.value, value, 1.0
+def _follow_counter_name(grid: Record) -> None:
+    """Turn from a rate to the readings themselves or back, if the evidence has."""
+    if grid.counter.believed != (grid.combine == Combine.RATE):
+        gauge = Combine.LAST.value if grid.held else Combine.MEAN.value
+        grid.combine = Combine.RATE.value if grid.counter.believed else gauge
+        grid.kind = Kind.COUNTER.value if grid.counter.believed else grid.plain_kind
         restart(grid)
+
+
+@helper
+def _follow_angle_name(grid: Record, value: float) -> None:
+    """Readings so far were unwrapped or as good as, so only ceasing to be an angle voids them."""
+    was_angle = is_angle(grid.kind)
+    if angles.judge(grid, value) == was_angle:
+        return
+    if was_angle:
+        grid.kind = grid.plain_kind
+        restart(grid)
+    else:
+        angles.begin(grid, grid.latest_value if grid.sampled else value)
+
+
+@helper
+def _count(grid: Record, batch: Batch, elapsed: int, value: float) -> None:
+    """Add a counter's increase to the slot, if it has one that can be believed."""
+    increase = counters.increase(grid, batch.cursor.start, elapsed, value)
+    if math.isnan(increase):
+        set_aside(batch, Reason.COUNTER_START)
+    else:
+        grid.total += increase
+        grid.weight += elapsed / SECOND
+
+
+@helper
+def _combine(grid: Record, batch: Batch, value: float, in_order: bool) -> None:
+    """Add to the slot a reading of anything but a counter."""
+    if is_angle(grid.kind):
+        if grid.angle.hint and not angles.is_on_dial(value):  # a code, as for a variable wind
+            set_aside(batch, Reason.MISSING)
+            return
+        value = angles.unwrap(grid, value)
+    if grid.weight == 0:
+        grid.total = value
+    elif grid.combine == Combine.MAX:
+        grid.total = max(grid.total, value)
+    elif grid.combine == Combine.MIN:
+        grid.total = min(grid.total, value)
+    elif grid.combine == Combine.LAST:
+        grid.total = value if in_order else grid.total
+    else:
+        grid.total += value
+    grid.weight += 1
 
 
 @helper
@@ -144,14 +209,21 @@ def open_slot(
     grid.crowded <<= 1
     grid.count = 1
 
+    if elapsed <= 0:
+        counters.begin(grid.counter, value)
+    elif grid.counter.hint:
+        counters.weigh(grid.counter, grid.latest_value, value, elapsed)
+        _follow_counter_name(grid)
+    if grid.angle.hint:
+        _follow_angle_name(grid, value)
+
+    grid.total, grid.weight = 0.0, 0.0
     if grid.combine != Combine.RATE:
-        grid.total, grid.weight = value, 1.0
+        _combine(grid, batch, value, True)
+    elif elapsed > 0:
+        _count(grid, batch, elapsed, value)
     else:
-        grid.total, grid.weight = 0.0, 0.0
-        if elapsed > 0:
-            _add_increase(grid, batch.cursor.start, elapsed, value)
-        else:
-            set_aside(batch, Reason.COUNTER_START)
+        set_aside(batch, Reason.COUNTER_START)
     grid.latest, grid.latest_value, grid.latest_start = utc, value, batch.cursor.start
     if not grid.combining:
         sample_slot(grid, batch)
@@ -161,20 +233,17 @@ def open_slot(
 def join_slot(grid: Record, batch: Batch, utc: int, value: float) -> None:
     """Add another reading to the newest slot."""
     in_order = utc >= grid.latest
-    if grid.combine == Combine.RATE:
-        if not in_order or (utc == grid.latest and value < grid.latest_value):
-            set_aside(batch, Reason.LATE)
-            return
-        _add_increase(grid, batch.cursor.start, utc - grid.latest, value)
-    elif grid.combine == Combine.MAX:
-        grid.total = max(grid.total, value)
-    elif grid.combine == Combine.MIN:
-        grid.total = min(grid.total, value)
-    elif grid.combine == Combine.LAST:
-        grid.total = value if in_order else grid.total
+    if grid.counter.hint and utc > grid.latest:
+        counters.weigh(grid.counter, grid.latest_value, value, utc - grid.latest)
+    if grid.angle.hint and not is_angle(grid.kind):
+        _follow_angle_name(grid, value)
+    if grid.combine != Combine.RATE:
+        _combine(grid, batch, value, in_order)
+    elif not in_order or (utc == grid.latest and value < grid.latest_value):
+        set_aside(batch, Reason.LATE)
+        return
     else:
-        grid.total += value
-        grid.weight += 1
+        _count(grid, batch, utc - grid.latest, value)
     grid.count += 1
     grid.crowded |= 1
     if in_order:

@@ -13,13 +13,12 @@ from stream_gnm.core.rows import SAMPLE
 from stream_gnm.core.types import SeriesInfo
 from stream_gnm.grid import place
 from stream_gnm.grid.calendar import MONDAY, future_micros, zone_table
-from stream_gnm.grid.records import CURSOR, STEP, Combine, Reason
+from stream_gnm.grid.quantity import set_quantity
+from stream_gnm.grid.records import CURSOR, STEP, Reason
 from stream_gnm.grid.settings import GridSettings
 
-COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")
 _NO_STARTS = np.empty(0, np.int64)
 _REASONS = [reason.name.lower() for reason in Reason]
-_SAME_QUANTITY = {Combine.MEAN, Combine.LAST, Combine.MAX, Combine.MIN}
 
 Placed = tuple[np.ndarray, np.ndarray]  # of SAMPLE, and of STEP for those that give a row
 
@@ -41,20 +40,12 @@ class Timekeeper:
             values = (getattr(source, key, None) for source in (*blocks, self._settings))
             return next((value for value in values if value is not None), None)
 
-        step, aggregate, held = setting("step"), setting("aggregate"), setting("fill") == "hold"
-        gauge = Combine.LAST if held else Combine.MEAN
-        metric = info.metric or name.partition("{")[0]
-        by_name = not aggregate and info.counter is None and metric.endswith(COUNTER_ENDINGS)
-        if aggregate:
-            combine = Combine[aggregate.upper()]
-        elif by_name and grid["counter_by_name"] and grid["combine"] != Combine.RATE:
-            combine = gauge  # it has proved to be one
-        else:
-            combine = Combine.RATE if by_name or info.counter else gauge
+        step, held = setting("step"), setting("fill") == "hold"
+        grid["step_given"], grid["held"], grid["sent_as_rate"] = bool(step), held, info.is_rate
+        grid["floor"], grid["ceiling"] = setting("bounds") or (-math.inf, math.inf)
+        is_void = set_quantity(grid, name, info, (*blocks, self._settings))
 
         calendar = grid["calendar"]
-        stored = Combine(grid["combine"])
-        is_void = combine != stored and not {combine, stored} <= _SAME_QUANTITY
         if step:
             given = step_length(step) // timedelta(microseconds=1), step == "weekday"
             is_void |= given != (calendar["step"], calendar["weekdays"])
@@ -62,9 +53,6 @@ class Timekeeper:
             calendar["week_start"] = MONDAY
         if is_void:
             grid["slot"] = grid["owed"] = grid["former_slot"] = grid["crowded"] = 0
-        grid["combine"], grid["counter_by_name"] = combine, by_name
-        grid["step_given"], grid["held"], grid["sent_as_rate"] = bool(step), held, info.is_rate
-        grid["floor"], grid["ceiling"] = setting("bounds") or (-math.inf, math.inf)
 
     def place(
         self,
