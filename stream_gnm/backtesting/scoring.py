@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_gnm.core.kinds import TURN
 from stream_gnm.core.types import Array, Forecasts, Record
 from stream_gnm.core.units import DAY_SECONDS, DAYS_A_WEEK, DAYS_A_YEAR, WEEKDAYS_A_WEEK
 from stream_gnm.jit import helper, lean_kernel
+from stream_gnm.jit.angles import short_way
 
 ENSEMBLE, LAST_VALUE, SEASONAL_NAIVE = "ensemble", "last_value", "seasonal_naive"
 _BASELINES = 2  # the last two of those
@@ -18,7 +20,7 @@ _WEEK_SECONDS, _YEAR_SECONDS = DAYS_A_WEEK * DAY_SECONDS, DAYS_A_YEAR * DAY_SECO
 _SEASON_TOLERANCE = 0.02
 _LONGEST_SEASON = 2**17  # steps
 
-_PLACE = np.dtype([("slot", np.int64), ("first_slot", np.int64)])
+_PLACE = np.dtype([("slot", np.int64), ("first_slot", np.int64), ("is_rate", np.bool_)])
 TALLY = np.dtype([("count", np.int64), ("squared", np.float64), ("absolute", np.float64)])
 
 
@@ -34,6 +36,8 @@ class _Rows(NamedTuple):
     cell_mean: Array
     lower: Array
     upper: Array
+    is_rate: Array
+    is_angle: Array
 
 
 class _State(NamedTuple):
@@ -54,11 +58,15 @@ def _score(row_arrays: tuple, state_arrays: tuple, warmup: int) -> None:
     for i, s in enumerate(rows.series):
         place, issued, issued_at = state.places[s], state.issued[s], state.issued_at[s]
         _take_value(place, state.values[s], rows.advance[i], rows.value[i], horizon)
+        if place.is_rate != rows.is_rate[i]:  # the errors so far were in another unit
+            place.is_rate = rows.is_rate[i]
+            _clear(state.tallies[s], state.coverage[s])
         turn = place.slot % horizon
         for h in range(min(horizon, place.slot - place.first_slot - warmup)):
             if issued_at[turn - 1 - h] == place.slot - 1 - h:
                 paths = issued[turn - 1 - h]
-                _judge(paths, h, rows.value[i], state.tallies[s, h], state.coverage[s, h])
+                tally, coverage = state.tallies[s, h], state.coverage[s, h]
+                _judge(paths, h, rows.value[i], rows.is_angle[i], tally, coverage)
         issued_at[turn] = place.slot
         _issue(rows, i, place, state.values[s], issued[turn])
 
@@ -74,7 +82,16 @@ def _take_value(place: Record, values: Array, advance: int, value: float, horizo
 
 
 @helper
-def _judge(paths: Array, h: int, actual: float, tally: Array, coverage: Array) -> None:
+def _clear(tallies: Array, coverage: Array) -> None:
+    for tally in tallies.flat:
+        tally.count, tally.squared, tally.absolute = 0, 0.0, 0.0
+    coverage[:] = 0
+
+
+@helper
+def _judge(
+    paths: Array, h: int, actual: float, is_angle: bool, tally: Array, coverage: Array
+) -> None:
     """Score at one horizon the paths that one slot issued.
 
     The ensemble, which is first, has its squared error from the mean and its absolute one from the
@@ -82,14 +99,17 @@ def _judge(paths: Array, h: int, actual: float, tally: Array, coverage: Array) -
     """
     models, levels = len(tally), len(coverage)
     for model in range(models):
-        error = abs(paths[model, h] - actual)
+        error = paths[model, h] - actual
+        error = abs(short_way(error) if is_angle else error)
         if error < np.inf:
             tally[model].count += 1
             tally[model].squared += error * error
-            tally[model].absolute += error if model else abs(paths[_MEDIAN, h] - actual)
+            is_own = model > 0 or is_angle  # an angle's median is its mean
+            tally[model].absolute += error if is_own else abs(paths[_MEDIAN, h] - actual)
     for level in range(levels):
         lower, upper = paths[models + level, h], paths[models + levels + level, h]
-        coverage[level, _INSIDE] += lower <= actual <= upper
+        is_round = is_angle and (actual - lower) % TURN <= upper - lower
+        coverage[level, _INSIDE] += lower <= actual <= upper or is_round
         coverage[level, _OUT_OF] += lower <= upper
 
 
@@ -166,5 +186,6 @@ class Scorer:
         season[season > self._reach[series]] = 1
         paths = forecasts.mean, forecasts.median, forecasts.cell_mean
         bounds = forecasts.lower, forecasts.upper
-        rows = (series, forecasts.advance, forecasts.value, season, *paths, *bounds)
+        kinds = forecasts.is_rate, forecasts.kind == "angle"
+        rows = (series, forecasts.advance, forecasts.value, season, *paths, *bounds, *kinds)
         _score(rows, tuple(self._state), self._warmup)

@@ -30,6 +30,10 @@ Aggregate = Annotated[
         help="How readings faster than the step are combined; rate is for counters.",
     ),
 ]
+Kind = Annotated[
+    str | None,
+    Option(metavar="K", help="gauge, counter, meter, count, angle or state; inferred by default."),
+]
 Timezone = Annotated[
     str | None,
     Option(metavar="ZONE", help="Local time, such as Europe/Berlin, for seasons and bare times."),
@@ -64,6 +68,7 @@ MODEL = {
     "horizon": Horizon,
     "step": Step,
     "aggregate": Aggregate,
+    "kind": Kind,
     "levels": Levels,
     "cells": Cells,
     "gate": Gate,

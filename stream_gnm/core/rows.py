@@ -23,6 +23,7 @@ SAMPLE = np.dtype(
         ("ceiling", np.float64),
         ("restart", np.bool_),  # the step changed, so all that was learned is void
         ("held", np.bool_),  # the value stood still through the gap before this sample
+        ("kind", np.uint8),  # a `Kind`, as far as the grid knows it
     ],
     align=True,
 )
@@ -73,6 +74,7 @@ ROW = np.dtype(
         # Of its slot, in microseconds since 1970 UTC; 0 under `Forecaster`. Held and relearned
         # rows count back from a later one, by the mean length of a step.
         ("time", np.int64),
+        ("kind", np.int64),  # its sample's. The values of an angle are unwrapped
     ],
     align=True,
 )

@@ -13,6 +13,7 @@ import numpy as np
 
 from stream_gnm.alerts.watch import Watch
 from stream_gnm.core.errors import UserError
+from stream_gnm.core.kinds import kind_names
 from stream_gnm.core.labels import Descriptions
 from stream_gnm.core.limits import MAX_NAME_LENGTH
 from stream_gnm.core.readings import rows_of
@@ -40,7 +41,6 @@ logger = logging.getLogger(__name__)
 CHUNK_READINGS = 32_768  # taken at a time, which bounds a call's working memory
 _MANY_NEW_SERIES = 4096  # in one chunk
 _STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance", "calendar")
-_KINDS = np.array(["gauge", "counter"], object)
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -122,7 +122,9 @@ class Engine:
             forecasts = self._forecast(samples, steps, results.room(len(steps), part.stop))
             results.add(forecasts)
             del samples, steps  # before the next are made
-        return results.whole(forecasts)
+        whole = results.whole(forecasts)
+        whole.kind = kind_names(whole.kind)
+        return whole
 
     def _place(self, readings: Readings, admit_new: bool) -> Placed:
         rows = self.table.find(readings.series)
@@ -166,6 +168,7 @@ class Engine:
         columns: dict[str, Any] = room or ensemble.room(len(steps))
         ensemble.advance(self.table.state, samples, columns)
         columns.setdefault("cell_mean", None)
+        columns["kind"] = kind_names(columns["kind"])
         for key in _STEP_FIELDS:
             columns[key] = steps[key].copy()
         forecasts = Forecasts(
@@ -173,7 +176,6 @@ class Engine:
             levels=self.settings.levels,
             scored_horizons=ensemble.scored_horizons,
             series=self.table.names[rows],
-            kind=_KINDS[steps["is_rate"].view(np.uint8)],
             info=self.table.info[rows],  # type: ignore[arg-type]
             timestamp=steps["timestamp"].view(frames.STAMP).copy(),
             **columns,

@@ -9,6 +9,7 @@ from stream_gnm.gates.adaptive import AdaptiveGate
 from stream_gnm.gates.intervals import Intervals
 from stream_gnm.gates.paper import PaperGate, check_priors
 from stream_gnm.gates.scores import CellScores, MeanScores
+from stream_gnm.kinds.stage import Kinds
 from stream_gnm.prepare.features import Features
 
 
@@ -35,6 +36,7 @@ class Ensemble(Pipeline):
             gate,
             MeanScores(),
             Intervals(),
+            Kinds(),
         ]
         setup = Setup(
             horizon=settings.horizon,

@@ -10,6 +10,7 @@ from stream_gnm.core.setup import Change, Setup, Shared
 from stream_gnm.core.stage import Arrays, Layout, Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
+from stream_gnm.jit.angles import error_of
 from stream_gnm.jit.maths import coming
 
 SQUARES, COUNTS = range(2)
@@ -85,7 +86,7 @@ def _score_cells(
             waiting, missed = ledger.pending[row.series, due.places[i, k]], errors[i, k]
             reading, ahead = row.reading if due.matured[i, k] else np.nan, due.knots[k] - 1
             for cell in range(len(waiting)):
-                missed[cell] = reading - waiting[cell]
+                missed[cell] = error_of(waiting[cell], reading, row.kind)
                 waiting[cell] = forecasts[cell, i, ahead]
         _slide(row, errors[i, 0], ledger.windows[row.series], ledger.totals[row.series], rmse[i])
 
@@ -107,9 +108,12 @@ def _score_mean(
         waiting = ledger.pending[row.series]
         for k in range(len(due.knots)):
             place = due.places[i, k]
-            errors[i, k] = row.reading - waiting[place] if due.matured[i, k] else np.nan
+            error = error_of(waiting[place], row.reading, row.kind)
+            errors[i, k] = error if due.matured[i, k] else np.nan
             waiting[place] = mean[i, due.knots[k] - 1]
-        errors[i, -1] = row.reading - waiting[-1] if due.matured[i, 0] else np.nan
+        errors[i, -1] = (
+            error_of(waiting[-1], row.reading, row.kind) if due.matured[i, 0] else np.nan
+        )
         waiting[-1] = row.reading
         _slide(row, errors[i], ledger.windows[row.series], ledger.totals[row.series], columns)
         out.rmse[i], out.naive_rmse[i] = columns[0], columns[-1]

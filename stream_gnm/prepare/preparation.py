@@ -184,6 +184,7 @@ def _as_samples(series: Series, index: int, values: Array) -> Array:
     samples["time"] = now["time"] - (len(values) - 1 - present) * archive["step_seconds"] * SECOND
     for field in ("step_seconds", "steps_a_day"):
         samples[field] = archive[field]
+    samples["kind"] = now["kind"]
     has_bounds = now["floor"] < now["ceiling"]
     samples["floor"] = now["floor"] if has_bounds else -np.inf
     samples["ceiling"] = now["ceiling"] if has_bounds else np.inf

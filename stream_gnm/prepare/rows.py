@@ -122,7 +122,7 @@ def _count(series: Series, sample: Record, change: float) -> None:
     now = series.now
     if now.number < SEED_ROWS:
         now.seed = scramble(now.seed + int(change * inverse(now.scale) * np.e + SEED_OFFSET))
-    now.series, now.time = sample.row, sample.time
+    now.series, now.time, now.kind = sample.row, sample.time, sample.kind
     now.reading, now.advance = sample.value, sample.advance
     now.position, now.number, now.seen = series.archive.steps - 1, now.number + 1, now.seen + 1
     now.clock = now.position + series.archive.clock_shift

@@ -3,7 +3,6 @@ import numpy as np
 from stream_gnm import Cell, Engine
 from stream_gnm.core.stage import Stage
 from stream_gnm.engine import ensemble
-from stream_gnm.gates.intervals import Intervals
 from tests.engine.feeds import feed, wave
 from tests.grid.timing import at
 
@@ -31,7 +30,6 @@ class FromFirst(Stage):
 
 def test_a_new_stage_is_run_stored_and_reset(monkeypatch):
     def add_line(pipeline, setup, stages):
-        assert isinstance(stages[-1], Intervals)
         build(pipeline, setup, [*stages, FromFirst()])
 
     values = wave(400)
