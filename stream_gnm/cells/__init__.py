@@ -14,6 +14,7 @@ from stream_gnm.cells.holt_winters import HoltWinters
 from stream_gnm.cells.level import Level
 from stream_gnm.cells.long_ar import LongAutoregression
 from stream_gnm.cells.recurrent import Lstm, Recurrent, Rnn
+from stream_gnm.cells.structural import Structural
 from stream_gnm.cells.svr import Svr
 from stream_gnm.cells.trend import Trend
 from stream_gnm.core.errors import UserError
@@ -32,6 +33,7 @@ BUILT_IN: dict[str, type[Cell]] = {
     "level": Level,
     "trend": Trend,
     "echo": Echo,
+    "structural": Structural,
 }
 # GAME costs more than it adds to the others, so it runs only when it is named.
 DEFAULT = tuple(name for name in BUILT_IN if name != "game")

@@ -74,6 +74,7 @@ class Arima(VersionedCell):
 
     name = "arima"
     prior = -1.0
+    for_any_horizon = ("models",)
     _options = ("fixed",)
 
     def __init__(self, ar: Sequence[float] = (), ma: Sequence[float] = (), d: int | None = None):

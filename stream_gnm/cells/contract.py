@@ -62,6 +62,9 @@ class Cell(ABC):
 
     name: str
     prior: float = 0.0  # log2 of the weight it starts with, relative to an ordinary cell
+    # Arrays that outlive a change of horizon, since they hold more than relearning can teach.
+    for_any_horizon: tuple[str, ...] = ()
+    by_knot: tuple[str, ...] = ()  # with an entry a knot; a new knot takes the nearest old one's
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
         """The arrays that the cell keeps, as the dtype of one series' entry. They start as 0."""

@@ -74,6 +74,8 @@ class Direct(VersionedCell):
     """
 
     name = "direct"
+    for_any_horizon = ("periods",)
+    by_knot = ("regressions",)
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
         return {

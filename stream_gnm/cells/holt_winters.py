@@ -94,6 +94,7 @@ class HoltWinters(VersionedCell):
 
     name = "holt_winters"
     prior = -1.0
+    for_any_horizon = ("model",)
     _options = ("constants",)
 
     def __init__(

@@ -57,6 +57,7 @@ class LongAutoregression(VersionedCell):
 
     name = "long_ar"
     prior = 1.0
+    for_any_horizon = ("model",)
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
         return {"model": MODEL, "paths": np.dtype((np.float32, (2, knots[-1])))}

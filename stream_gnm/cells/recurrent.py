@@ -76,6 +76,8 @@ class Recurrent(VersionedCell):
     """
 
     gates: int
+    for_any_horizon = ("memory",)
+    by_knot = ("readouts",)
     _options = ("recurrence", "head")  # the weights themselves, wherever their file lies
 
     def __init__(self, weights: str | Path | None = None, readout_rate: float = 0.03) -> None:

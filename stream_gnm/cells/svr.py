@@ -63,6 +63,8 @@ class Svr(VersionedCell):
 
     name = "svr"
     prior = -2.0
+    for_any_horizon = ("model",)
+    by_knot = ("readouts",)
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
         return {"model": MODEL, "readouts": np.dtype((READOUT, (len(knots),)))}

@@ -54,6 +54,7 @@ class Trend(VersionedCell):
     """
 
     name = "trend"
+    for_any_horizon = ("lines", "reset")
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
         return {"lines": np.dtype((LINE, (len(SPANS),))), "reset": RESET}

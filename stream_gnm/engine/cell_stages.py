@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from stream_gnm.cells import BUILT_IN
 from stream_gnm.cells.contract import Cell
 from stream_gnm.core.limits import MAX_SEASONS
 from stream_gnm.core.rows import Block
@@ -12,20 +11,6 @@ from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import lean_kernel
 
 FARTHEST_FORECAST = 1e30  # from the last value; the gate works in float32
-
-# What the built-in cells keep under another horizon, since it holds more than relearning can teach.
-# A new knot takes the entry of the nearest old one.
-_FOR_ANY_HORIZON = {
-    "arima": ("models",),
-    "holt_winters": ("model",),
-    "svr": ("model",),
-    "rnn": ("memory",),
-    "lstm": ("memory",),
-    "direct": ("periods",),
-    "long_ar": ("model",),
-    "trend": ("lines", "reset"),
-}
-_BY_KNOT = {"svr": "readouts", "rnn": "readouts", "lstm": "readouts", "direct": "regressions"}
 
 
 class CellStage(Stage):
@@ -58,11 +43,10 @@ class CellStage(Stage):
         return {name: stored[name] for name in stored.names or ()} == self.layout(setup)
 
     def inherit(self, row: Record, stored: Record, change: Change) -> None:
-        kind = next((name for name, built in BUILT_IN.items() if type(self.cell) is built), "")
-        for name in _FOR_ANY_HORIZON.get(kind, ()):
+        for name in self.cell.for_any_horizon:
             self.state[name][row["series"]] = stored[name]
-        if kind in _BY_KNOT:
-            self.state[_BY_KNOT[kind]][row["series"]] = stored[_BY_KNOT[kind]][change.nearest_knots]
+        for name in self.cell.by_knot:
+            self.state[name][row["series"]] = stored[name][change.nearest_knots]
         row["revision"] += 1  # so that no cell goes on with a path from relearning
 
 
