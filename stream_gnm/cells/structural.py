@@ -83,6 +83,7 @@ class Structural(VersionedCell):
 class Bank(NamedTuple):
     coefficients: Array  # (order, lag, model)
     variances: Array  # (order, model)
+    period: float
 
 
 @lean_kernel
@@ -117,10 +118,12 @@ def _step(
         number = _bank_number(clocks[row.series], row)
         if number == NO_BANK:
             continue
-        bank, unread = Bank(tables[0][number], tables[1][number]), row.position - model.position
+        bank = Bank(tables[0][number], tables[1][number], STEPS_A_YEAR[number])
+        unread = row.position - model.position
         if model.bank != number or model.revision != row.revision or unread >= row.known:
             unread = min(row.known, 2 * LAGS)
             _restart(model)
+            model.filters[PLAIN].last = np.nan
         model.bank, model.revision, model.position = number, row.revision, row.position
         # Values are in the history's units, in which the series' own 0 lies at -height.
         height = row.anchor / row.unit
@@ -141,6 +144,9 @@ def _restart(model: Record) -> None:
 @helper
 def _learn(model: Record, bank: Bank, value: float, height: float) -> None:
     """The logarithm is scaled to have slope 1 at the anchor, so that it stays precise."""
+    if model.filters[PLAIN].steps <= 1 and value == model.filters[PLAIN].last:
+        _restart(model)  # a series begins where it first moves
+        return
     model.has_logarithm &= f32(height) > max(-value, 0.0)
     for scale in range(1 + model.has_logarithm):
         growth = np.log1p(value / height) if scale == LOGARITHMIC else 0.0
@@ -161,10 +167,11 @@ def _update(own: Record, bank: Bank, value: float, log2_stretch: float) -> None:
         coefficients, earlier = bank.coefficients[order, lag], own.changes[lag]
         for m in range(MODELS):
             errors[m] -= coefficients[m] * earlier
-    if order >= LEAST_STEPS:
+    if order >= LEAST_STEPS + 2 * bank.period:  # until then a spike may be the season's
         excess = _excess(own, bank.variances[order], errors)
         is_shift = excess * own.excess > 0
         own.excess = 0.0 if is_shift else excess
+    if order >= LEAST_STEPS:
         _add_evidence(own, bank.variances[order], errors, log2_stretch)
     _update_scales(own, bank.variances[order], errors, order)
     push(own.changes, change - excess)

@@ -36,11 +36,12 @@ def test_levinson_solves_the_normal_equations_at_every_order():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-def test_it_comes_near_an_airline_model_that_was_fitted_to_the_whole_series():
+def test_it_comes_near_the_airline_model_on_series_that_suit_that_model():
     ratios = []
-    for seed in range(4):
+    for seed in range(8):
         values = sales(120, seed)
-        fitted = ARIMA(np.log(values), order=(0, 1, 1), seasonal_order=(0, 1, 1, 12)).fit()
+        airline = ARIMA(np.log(values[:60]), order=(0, 1, 1), seasonal_order=(0, 1, 1, 12))
+        fitted = airline.fit().apply(np.log(values))
         theirs = np.exp([fitted.predict(t + 1, t + 12, dynamic=0) for t in range(60, 108)])
         future = ahead(values, 12)[60:108]
         ratios.append(rms(forecasts(values)[60:108] - future) / rms(theirs - future))
