@@ -75,7 +75,8 @@ def test_it_follows_a_change_of_unit(factor):
 
 @pytest.mark.parametrize("values", [sales(80) - 150, np.r_[np.zeros(30), sales(50)], np.ones(80)])
 def test_it_needs_neither_a_logarithm_nor_a_change(values):
-    assert rms((forecasts(values) - ahead(values, 12))[60:]) <= 0.6 * values[60:].std()
+    future = ahead(values, 12)[60:]
+    assert rms(forecasts(values)[60:] - future) <= 0.6 * rms(values[60:, None] - future)
 
 
 def test_batches_gaps_and_a_restore_give_the_same_bits(tmp_path):
