@@ -57,7 +57,8 @@ def weigh(counter: Record, before: float, value: float, elapsed: int) -> None:
     if counter.credit >= PROOF:
         counter.believed, counter.unsettled = True, False
     elif counter.credit < 0 or (counter.unsettled and is_slow):
-        counter.credit -= MOST_CREDIT * counter.believed  # so that the kind cannot flap
+        if counter.believed and not counter.unsettled:
+            counter.credit -= MOST_CREDIT  # so that the kind cannot flap
         counter.believed = counter.unsettled = False
     elif counter.unsettled and counter.credit == 0 and value == before != 0:
         counter.believed = False

@@ -10,6 +10,7 @@ from stream_gnm.jit import helper
 
 LEAST_VISITS = 3  # a staircase never comes back to a step
 LEAST_SHARE = 0.05  # of the readings since it was set
+HOME_SHARE = 0.9  # of all readings; a series that is there so often need not have come back yet
 LEAST_AGE = 48  # readings
 STALE = 4096  # readings without a visit, after which an extreme is forgotten
 
@@ -48,8 +49,9 @@ def _pass(limit: Record, value: float) -> None:
 
 
 @helper
-def ceiling(limit: Record, value: float, is_first: bool) -> float:
+def ceiling(limit: Record, value: float, readings: int) -> float:
     """Follow one more reading, and give the ceiling that holds after it, or infinity."""
+    is_first = readings == 1
     if is_first or limit.away > STALE:
         limit.top, limit.passed = value, False
         _count_afresh(limit, 0 if is_first else STALE)
@@ -61,4 +63,7 @@ def ceiling(limit: Record, value: float, is_first: bool) -> float:
     limit.away = 0 if is_hit else limit.away + 1
     visits = limit.visits - limit.void_visits
     is_usual = visits >= LEAST_VISITS and limit.hits >= LEAST_SHARE * limit.age
-    return limit.top if is_usual and limit.age >= max(limit.wait, LEAST_AGE) else np.inf
+    is_home = limit.hits >= HOME_SHARE * readings and limit.away < LEAST_AGE and not limit.passed
+    return (
+        limit.top if (is_usual or is_home) and limit.age >= max(limit.wait, LEAST_AGE) else np.inf
+    )

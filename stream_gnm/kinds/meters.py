@@ -5,7 +5,7 @@ import numpy as np
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
 
-LEAST_RISES = 8
+LEAST_RISES = 6
 LEAST_RUN = 48  # readings without a fall; each fall on record asks for as many more
 NEAR_ZERO = 0.1  # of the reading before a reset
 

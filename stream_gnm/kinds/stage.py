@@ -13,6 +13,8 @@ from stream_gnm.jit import helper, lean_kernel
 from stream_gnm.jit.angles import is_angle, wrap
 from stream_gnm.kinds import counts, limits, meters, states
 
+_LOWER, _MEDIAN, _UPPER, _MEAN = -1, 0, 1, 2  # a path's side
+
 BEHAVIOUR = np.dtype(
     [
         ("readings", np.int64),
@@ -61,7 +63,7 @@ def _settle(seen: Record, row: Record) -> int:
     meters.follow(seen.meter, value, is_first)
     if seen.state.novelties <= states.MOST_VALUES:
         states.follow(seen.state, row.reading)
-    if states.is_state(seen.state):
+    if states.is_state(seen.state, seen.readings):
         return Kind.STATE.value
     if seen.meter.believed and row.kind == Kind.ANY:
         return Kind.METER.value
@@ -69,28 +71,28 @@ def _settle(seen: Record, row: Record) -> int:
 
 
 @helper
-def _shape(path: Array, shape: _Shape, state: Record, is_quantile: bool) -> None:
+def _shape(path: Array, shape: _Shape, state: Record, side: int) -> None:
     """A mean may lie between the values that a series takes, but a quantile may not."""
     if shape.kind == Kind.METER:
         meters.keep_rising(path, shape.reading)
-    elif is_quantile and shape.kind == Kind.COUNT:
+    elif side != _MEAN and shape.kind == Kind.COUNT:
         counts.make_whole(path)
-    elif is_quantile and shape.kind == Kind.STATE:
-        states.snap(path, state)
+    elif side != _MEAN and shape.kind == Kind.STATE:
+        states.snap(path, state, side)
     for h in range(len(path)):
         path[h] = min(max(path[h], shape.floor), shape.ceiling)
 
 
 @helper
 def _shape_row(paths: _Paths, i: int, shape: _Shape, state: Record) -> None:
-    _shape(paths.mean[i], shape, state, False)
-    _shape(paths.median[i], shape, state, True)
+    _shape(paths.mean[i], shape, state, _MEAN)
+    _shape(paths.median[i], shape, state, _MEDIAN)
     for level in range(paths.lower.shape[1]):
-        _shape(paths.lower[i, level], shape, state, True)
-        _shape(paths.upper[i, level], shape, state, True)
+        _shape(paths.lower[i, level], shape, state, _LOWER)
+        _shape(paths.upper[i, level], shape, state, _UPPER)
     for cell in range(paths.cell_mean.shape[1]):
         if paths.cell_mean[i, cell, 0] == paths.cell_mean[i, cell, 0]:
-            _shape(paths.cell_mean[i, cell], shape, state, False)
+            _shape(paths.cell_mean[i, cell], shape, state, _MEAN)
 
 
 @helper
@@ -120,8 +122,8 @@ def _suit(rows: Array, behaviours: Array, outputs: tuple, kinds: Array) -> None:
         if is_angle(kind):
             _wrap_row(paths, i, kind)
             continue
-        floor = -limits.ceiling(seen.floor, -row.reading, seen.readings == 1)
-        ceiling = limits.ceiling(seen.ceiling, row.reading, seen.readings == 1)
+        floor = -limits.ceiling(seen.floor, -row.reading, seen.readings)
+        ceiling = limits.ceiling(seen.ceiling, row.reading, seen.readings)
         floor = max(floor, 0.0) if kind == Kind.COUNT else floor
         if Kind.METER <= kind <= Kind.STATE or floor > row.floor or ceiling < row.ceiling:
             floor = min(max(floor, row.floor), row.ceiling)

@@ -7,9 +7,10 @@ from stream_gnm.jit import helper
 
 ROOM = 16  # values remembered; under `kind = "state"` a new one then replaces the rarest
 MOST_VALUES = 8  # of a series that is taken for a state by its behaviour
+LEAST_READINGS = 48  # before which any coarse gauge has shown few values
 LEAP_SHARE = 1 / 8  # of its moves, which skip a value; a coarse gauge goes through each in turn
 LEAST_DWELL = 8  # readings in a mean stay at a label
-SURE = 1 / 4  # of the way from another label, within which a forecast has moved to it
+HALF, SURE = 1 / 2, 1 / 4  # of the way to the next value; within the second, a forecast is at this
 EVEN = 1.01  # the ratio within which gaps between values are alike
 
 STATE = np.dtype(
@@ -87,10 +88,10 @@ def _spacing(state: Record) -> tuple[float, float]:
 
 
 @helper
-def is_state(state: Record) -> bool:
+def is_state(state: Record, readings: int) -> bool:
     """A count or a coarse gauge has few values too, but evenly spaced, and taken in passing."""
     values = state.novelties
-    if not 1 < values <= MOST_VALUES or state.moves < 2 * values - 1:
+    if not 1 < values <= MOST_VALUES or state.moves < 2 * values - 1 or readings < LEAST_READINGS:
         return False
     if values > 2 and state.leaps < LEAP_SHARE * state.moves:
         return False
@@ -109,19 +110,22 @@ def has_labels(state: Record, readings: int) -> bool:
 
 
 @helper
-def _nearest(state: Record, forecast: float) -> float:
-    nearest = state["values"][0]
-    for place in range(1, _known(state)):
-        if abs(state["values"][place] - forecast) < abs(nearest - forecast):
-            nearest = state["values"][place]
-    return nearest
+def _taken(state: Record, forecast: float, split: float) -> float:
+    """The value below a forecast, or the one above if it is over `split` of the way there."""
+    below, above = -np.inf, np.inf
+    for place in range(_known(state)):
+        value = state["values"][place]
+        below = max(below, value) if value <= forecast else below
+        above = min(above, value) if value >= forecast else above
+    return above if below == -np.inf or forecast - below > split * (above - below) else below
 
 
 @helper
-def snap(path: Array, state: Record) -> None:
-    """To the nearest, so a bound lets in every value that it did before."""
+def snap(path: Array, state: Record, side: int) -> None:
+    """A bound lets in the next value on its side, unless it is sure to fall short of it."""
+    split = HALF - side * (HALF - SURE)
     for h in range(len(path)):
-        path[h] = _nearest(state, path[h])
+        path[h] = _taken(state, path[h], split)
 
 
 @helper
@@ -129,7 +133,7 @@ def choose_labels(mean: Array, lower: Array, upper: Array, state: Record) -> Non
     """Stay at the present label unless sure of another, so that each is forecast its share."""
     present = state["values"][state.current]
     for h in range(len(mean)):
-        label = _nearest(state, mean[h])
+        label = _taken(state, mean[h], HALF)
         mean[h] = label if abs(mean[h] - label) <= SURE * abs(present - label) else present
         for level in range(len(lower)):
             mean[h] = min(max(mean[h], lower[level, h]), upper[level, h])

@@ -113,3 +113,15 @@ def test_an_unsettled_series_alerts_on_what_it_crosses():
 def test_a_gap_of_days_does_not_unseat_a_counter():
     seconds = np.r_[np.arange(200) * 60, DAY + np.arange(200, 400) * 60]
     assert on_grid(seconds, 10.0 * seconds, name="hits_total").values == [10] * 399
+
+
+def test_a_stray_second_reading_only_delays_a_counter():
+    assert placed(1e6 * (np.arange(400) != 1) + with_values(1, 0)).values[-390:] == [10] * 390
+
+
+@pytest.mark.parametrize(("name", "is_rate"), [("hits_total", True), ("seat_count", False)])
+def test_readings_faster_than_the_step_settle_a_name_too(name, is_rate):
+    values = STEADY + 5000 if is_rate else random().normal(600, 5, 400)
+    out = on_grid(np.arange(400), values, name=name, step="10s")
+    assert set(out.steps["is_rate"][1:]) == {is_rate}
+    assert out.values[1:] == pytest.approx([600] * (len(out.values) - 1), abs=15)

@@ -85,3 +85,8 @@ def test_a_disk_heading_for_a_new_high_alerts_in_time(coarseness):
 def test_a_staircase_is_not_flattened():
     values = np.arange(1200) // 60 * 5.5
     assert run(values[:-10], horizon=90).mean[-1, -1] > values[-1] + 3
+
+
+def test_a_first_dip_does_not_lift_a_ceiling():
+    values = np.r_[np.full(300, 100.0), 99.2, 97, 98.5, 99, 99.5, np.full(200, 100.0)]
+    assert paths(run(values))[60:].max() == 100

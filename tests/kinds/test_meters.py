@@ -50,3 +50,10 @@ def test_a_disk_that_is_cleaned_is_expected_to_be_again(cleaned_to):
 
 def test_a_slow_wave_is_not_a_meter_on_each_way_up():
     assert "meter" not in run(np.sin(np.arange(1500) * np.pi / 200)).kind[105:]
+
+
+@pytest.mark.parametrize("horizon", [12, 60])
+def test_a_meters_daily_use_is_repeated(horizon):
+    values = 9000 + np.cumsum(np.tile(np.r_[np.full(16, 0.2), np.full(8, 3.0)], 15))
+    out = run(values[:-horizon], step=3600, horizon=horizon, cells=["echo"], seasons=[24])
+    assert out.mean[-1] == pytest.approx(values[-horizon:], abs=0.01)
