@@ -21,6 +21,7 @@ COUNTER = np.dtype(
         ("hint", np.uint8),  # NONE unless only its name says that it may be a counter
         ("believed", np.bool_),
         ("unsettled", np.bool_),  # it has neither proved to be a counter nor failed to
+        ("proven", np.bool_),  # it has had the most credit, so a plain restart costs it nothing
         ("just_fell", np.bool_),
         ("credit", np.float64),
         ("first", np.float64),  # reading
@@ -42,11 +43,20 @@ def begin(counter: Record, value: float) -> None:
 
 
 @helper
+def _is_fresh(count: float, expected: float) -> bool:
+    """Whether so much may have been counted since the last reading."""
+    return 0 <= count <= BURST * expected
+
+
+@helper
 def weigh(counter: Record, before: float, value: float, elapsed: int) -> None:
     """Judge a name by one more reading."""
     is_slow = elapsed >= SLOW_INTERVAL
     counter.peak = max(counter.peak, value)
-    if value < before:
+    counter.proven = counter.believed and (counter.proven or counter.credit == MOST_CREDIT)
+    if value < before and not (
+        counter.proven and _is_fresh(value, counter.usual * elapsed / SECOND)
+    ):
         is_restart = counter.believed and 0 <= value <= counter.peak / 2
         counter.credit -= RESTART_COST if is_restart else DIP_COST
     elif value > before:
@@ -72,7 +82,7 @@ def _nearer(one: float, other: float, expected: float) -> float:
 @helper
 def _after_fall(before: float, value: float, expected: float) -> float:
     """What was counted across a restart or a wrap; NaN if the reading is too large for either."""
-    if not 0 <= value <= BURST * expected:
+    if not _is_fresh(value, expected):
         return np.nan
     for limit in WRAPS:
         if before < limit:
@@ -88,7 +98,8 @@ def increase(grid: Record, start: int, elapsed: int, value: float) -> float:
     if start != grid.latest_start and 0 <= start - grid.latest < elapsed:
         begin(counter, value)
         return value
-    if fell and not counter.just_fell:
+    follows_fall = counter.just_fell
+    if fell and not follows_fall:
         counter.fell_from, counter.fell_after = before, grid.latest
     counter.just_fell = fell
     if fell:
@@ -99,6 +110,8 @@ def increase(grid: Record, start: int, elapsed: int, value: float) -> float:
         share = elapsed / max(grid.latest + elapsed - counter.fell_after, 1)
         grown = _nearer(grown, (value - counter.fell_from) * share, expected)
         counter.fell_from = 0.0
+    elif follows_fall and not _is_fresh(grown, expected):  # from one glitch to another
+        return np.nan
     if grown > 0 and expected > 0:
         counter.usual += (min(grown, BURST * expected) - expected) / seconds / USUAL_SPAN
     elif grown > 0 and elapsed > 0:

@@ -61,7 +61,8 @@ def test_a_rare_event_is_counted():
 
 TROUBLES = {
     "crash loop": np.r_[STEADY[:100], 600 * np.array([50, 40, 30, 20]), STEADY[20:]],
-    "long crash loop": np.r_[STEADY[:100], random().uniform(0, 900, 60), STEADY[1:]],
+    "long crash loop": np.r_[STEADY[:100], random().uniform(0, 900, 300), STEADY[1:]],
+    "zero and then a dip": with_values(200, 0, STEADY[150]),
     "restarts all along": STEADY % 2400,
     "stray zero": with_values(200, 0),
     "stray zeros": with_values(200, 0, 0, 0, 0),
