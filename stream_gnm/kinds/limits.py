@@ -7,11 +7,11 @@ import numpy as np
 
 from stream_gnm.core.types import Record
 from stream_gnm.jit import helper
+from stream_gnm.kinds import LEAST_READINGS
 
 LEAST_VISITS = 3  # a staircase never comes back to a step
 LEAST_SHARE = 0.05  # of the readings since it was set
 HOME_SHARE = 0.9  # of all readings; a series that is there so often need not have come back yet
-LEAST_AGE = 48  # readings
 STALE = 4096  # readings without a visit, after which an extreme is forgotten
 
 LIMIT = np.dtype(
@@ -63,7 +63,11 @@ def ceiling(limit: Record, value: float, readings: int) -> float:
     limit.away = 0 if is_hit else limit.away + 1
     visits = limit.visits - limit.void_visits
     is_usual = visits >= LEAST_VISITS and limit.hits >= LEAST_SHARE * limit.age
-    is_home = limit.hits >= HOME_SHARE * readings and limit.away < LEAST_AGE and not limit.passed
+    is_home = (
+        limit.hits >= HOME_SHARE * readings and limit.away < LEAST_READINGS and not limit.passed
+    )
     return (
-        limit.top if (is_usual or is_home) and limit.age >= max(limit.wait, LEAST_AGE) else np.inf
+        limit.top
+        if (is_usual or is_home) and limit.age >= max(limit.wait, LEAST_READINGS)
+        else np.inf
     )

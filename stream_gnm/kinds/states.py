@@ -4,10 +4,10 @@ import numpy as np
 
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
+from stream_gnm.kinds import LEAST_READINGS
 
 ROOM = 16  # values remembered; under `kind = "state"` a new one then replaces the rarest
 MOST_VALUES = 8  # of a series that is taken for a state by its behaviour
-LEAST_READINGS = 48  # before which any coarse gauge has shown few values
 LEAP_SHARE = 1 / 8  # of its moves, which skip a value; a coarse gauge goes through each in turn
 LEAST_DWELL = 8  # readings in a mean stay at a label
 HALF, SURE = 1 / 2, 1 / 4  # of the way to the next value; within the second, a forecast is at this
