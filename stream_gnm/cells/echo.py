@@ -2,6 +2,7 @@
 
 from stream_gnm.cells.contract import ECHO, Array, Block
 from stream_gnm.cells.fingerprint import VersionedCell
+from stream_gnm.cells.increases import cycles_rising, repeat_increases
 from stream_gnm.jit import lean_kernel
 from stream_gnm.jit.maths import copy
 
@@ -9,7 +10,8 @@ from stream_gnm.jit.maths import copy
 class Echo(VersionedCell):
     """The last period again, ŷ(h) = y[t + h - m], or the last value where there is no season.
 
-    It needs no learning, so it carries a series that is young or has just changed.
+    It needs no learning, so it carries a series that is young or has just changed. Of a
+    running total it repeats the increases.
 
     Examples
     --------
@@ -28,10 +30,15 @@ class Echo(VersionedCell):
     name = "echo"
 
     def step(self, block: Block, state: dict[str, Array], out: Array) -> None:
-        _step(block.rows, block.outlook, out)
+        _step(block.rows, block.outlook, block.past, out)
 
 
 @lean_kernel
-def _step(rows: Array, outlook: Array, out: Array) -> None:
+def _step(rows: Array, outlook: Array, past: Array, out: Array) -> None:
     for i in range(len(rows)):
-        copy(out[i], outlook[i, ECHO, 1:])
+        row, history = rows[i], past[rows[i].series]
+        cycles = cycles_rising(history, row)
+        if cycles:
+            repeat_increases(history, row, cycles, out[i])
+        else:
+            copy(out[i], outlook[i, ECHO, 1:])
