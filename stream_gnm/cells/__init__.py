@@ -7,6 +7,7 @@ from typing import Any
 from stream_gnm.cells.analogues import Analogues
 from stream_gnm.cells.arima import Arima
 from stream_gnm.cells.contract import MAX_CELLS, Cell
+from stream_gnm.cells.cycles import Cycles
 from stream_gnm.cells.direct import Direct
 from stream_gnm.cells.echo import Echo
 from stream_gnm.cells.game import Game
@@ -34,6 +35,7 @@ BUILT_IN: dict[str, type[Cell]] = {
     "trend": Trend,
     "echo": Echo,
     "structural": Structural,
+    "cycles": Cycles,
 }
 # GAME costs more than it adds to the others, so it runs only when it is named.
 DEFAULT = tuple(name for name in BUILT_IN if name != "game")

@@ -13,8 +13,7 @@ SEARCH_EVERY = 8  # readings
 STRETCH = 8  # steps of the history, which give at most one analogue
 LEVEL_SHARE = 0.9  # of a difference in level that the distance forgives
 LEAST_DISTANCE = 1e-12  # keeps the weight of an exact match finite
-# The gap at the newest value, beyond the whole window's, counts for this much and then fades.
-NEWEST_SHARE, NEWEST_DECAY = 0.7, 0.9
+NEWEST_DECAY = 0.9  # of the gap at the newest value, beyond the whole window's
 
 PART = 8  # of the window, compared in one sweep of the history
 VALUES_PER_CACHE_LINE = 16
@@ -53,6 +52,7 @@ class Analogues(VersionedCell):
     """
 
     name = "analogues"
+    version = 2
     prior = 1.5
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
@@ -177,7 +177,7 @@ def _combine(
         total_weight += weight
         offset += weight * offsets[a]
         newest_offset += weight * (values[-1] - values[end - 1])
-    excess = (newest_offset - offset) * NEWEST_SHARE
+    excess = newest_offset - offset
     for h in range(len(path)):
         path[h] = row.anchor + row.unit * (path[h] + offset + excess) / total_weight
         excess *= NEWEST_DECAY

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_gnm.cells.contract import GLACIAL, SEASONAL, Array, Block, Record
 from stream_gnm.cells.fingerprint import VersionedCell
-from stream_gnm.cells.ridge import add_sample, solve_ridge
+from stream_gnm.cells.ridge import add_sample, fade, solve_ridge
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import clip, copy, fill, inverse
 
@@ -166,9 +166,7 @@ def _learn(model: Record, row: Record, w: float, error: float) -> None:
     if row.seen < YOUNG or (row.seen + row.seed) % SOLVE_EVERY == 0:
         _solve(model)
         _stabilise(model.coefficients)
-        for j in range(WIDTH):
-            for k in range(WIDTH):
-                model.gram[j, k] *= 1 - SOLVE_EVERY / SPAN
+        fade(model.gram, 1 - SOLVE_EVERY / SPAN)
 
 
 @helper

@@ -5,7 +5,8 @@ import numpy as np
 from stream_gnm.cells.contract import CONTEXT, MAX_KNOTS, MAX_SEASONS, TERMS, Array, Block, Record
 from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.regression import AtKnots, Features, baseline, feature_arrays, forecast
-from stream_gnm.cells.ridge import add_sample, solve_ridge
+from stream_gnm.cells.ridge import add_sample, fade, solve_ridge
+from stream_gnm.cells.schedule import has_changed
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
 from stream_gnm.jit.maths import clip, coming, dot, f32, fill, scramble
 
@@ -30,7 +31,6 @@ YOUNG, MATURE = 200, 1000  # readings
 NEAR, FAR = 4, 16  # steps ahead
 
 # A change of seasons.
-PERIOD_TOLERANCE = 0.02
 KEPT_SHARE, KEPT_SAMPLES = 0.3, 50
 
 REGRESSION = np.dtype(
@@ -123,18 +123,11 @@ def _notice_new_seasons(periods: Array, row: Record, regressions: Array) -> None
     """The features change their meaning with the seasons, so older samples count for less."""
     changed = False
     for s in range(MAX_SEASONS):
-        changed |= abs(row.periods[s] - periods[s]) > PERIOD_TOLERANCE * row.periods[s]
+        changed |= has_changed(periods[s], row.periods[s])
         periods[s] = row.periods[s]
     for k in range(len(regressions) if changed else 0):
         regressions[k].samples = min(regressions[k].samples, KEPT_SAMPLES)
-        _fade(regressions[k].gram, KEPT_SHARE)
-
-
-@helper
-def _fade(gram: Array, factor: float) -> None:
-    for i in range(WIDTH):
-        for j in range(WIDTH):
-            gram[i, j] *= f32(factor)
+        fade(regressions[k].gram, KEPT_SHARE)
 
 
 @helper
@@ -173,7 +166,7 @@ def _solve(regression: Record, knot: int) -> None:
     work, ridge = scratch((WIDTH, WIDTH), np.float32), scratch(REGRESSORS, np.float32)
     fill(ridge, RIDGE * (1 + RIDGE_PER_STEP * knot) * (regression.miss**2 + LEAST_VARIANCE))
     solve_ridge(regression.gram, ridge, work, regression.coefficients[:REGRESSORS])
-    _fade(regression.gram, 1 - regression.fresh / SPAN)
+    fade(regression.gram, 1 - regression.fresh / SPAN)
     regression.fresh = 0
 
 

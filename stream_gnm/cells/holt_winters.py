@@ -7,7 +7,7 @@ import numpy as np
 from stream_gnm.cells.contract import FAST, SEASONAL, Array, Block, Record
 from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.jit import helper, lean_kernel, scratch
-from stream_gnm.jit.maths import clip, fill, inverse
+from stream_gnm.jit.maths import dot, fill, inverse
 
 # From following every reading, as suits a random walk, to hardly moving, as suits noise.
 ALPHA_BETA_PHI = (
@@ -31,21 +31,12 @@ LOSS_LIMIT = 8.0  # on one error, so that an outlier does not decide the weights
 LOSS_FLOOR = 0.01  # keeps the weight of a perfect fit finite
 LOSS_EXPONENT = -24  # a loss 3% higher has half the weight
 
-# A tuned γ. Its errors are in units of the series' scale too.
-GAMMA_RATE = 0.0005
-GAMMA_LIMIT = 0.7
-SEASON_ERROR_LIMIT = 5  # on the error that the season learns from
-KEPT_ERROR_LIMIT, KEPT_ERROR_UNITS = 3.0, 32  # their product fits `last_error`'s one byte
-
 MODEL = np.dtype(
     [
         ("level", np.float64, (CANDIDATES,)),
         ("trend", np.float64, (CANDIDATES,)),
         ("loss", np.float64, (CANDIDATES,)),
-        ("gamma", np.float64),
-        ("period", np.int64),  # 0 for no season
-        ("season", np.float32, (LONGEST_SEASON,)),  # by phase; the candidates share it
-        ("last_error", np.int8, (LONGEST_SEASON,)),  # at each phase, one period ago
+        ("period", np.int64),  # 0 for no season of its own
     ],
     align=True,
 )
@@ -60,8 +51,8 @@ class HoltWinters(VersionedCell):
         s[t] = s[t - m] + γ e
         ŷ(h) = l + (φ + φ² + ... + φ^h) b + s[t + h - m]
 
-    y is the series less the engine's seasonal profiles. So s is only what they have missed, and
-    is of use from its first period.
+    y is the series less the engine's seasonal profiles, which are themselves smoothed by phase.
+    So s is only what they have missed.
 
     Parameters
     ----------
@@ -70,8 +61,7 @@ class HoltWinters(VersionedCell):
         the β of the component form. By default eight candidates run side by side, and those with
         the least recent error make the forecast.
     gamma
-        Smoothing of the season. By default it rises while errors repeat from one period to the
-        next, and falls while they alternate.
+        Smoothing of s. By default there is no s, and the profiles are the whole season.
 
     Examples
     --------
@@ -93,8 +83,9 @@ class HoltWinters(VersionedCell):
     """
 
     name = "holt_winters"
+    version = 2
     prior = -1.0
-    for_any_horizon = ("model",)
+    for_any_horizon = ("model", "season")
     _options = ("constants",)
 
     def __init__(
@@ -102,63 +93,61 @@ class HoltWinters(VersionedCell):
     ) -> None:
         candidates = ALPHA_BETA_PHI if alpha_beta_phi is None else [alpha_beta_phi] * CANDIDATES
         self.constants = np.ascontiguousarray(np.array(candidates, np.float64).T)
-        self.gamma = np.nan if gamma is None else float(gamma)
+        self.gamma = float(gamma or 0)
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
-        return {"model": MODEL}
+        phases = LONGEST_SEASON if self.gamma else 1  # the candidates share the season
+        return {"model": MODEL, "season": np.dtype((np.float32, (phases,)))}
 
     def step(self, block: Block, state: dict[str, Array], out: Array) -> None:
-        _step(block.rows, block.outlook, self.constants, self.gamma, state["model"], out)
+        constants = self.constants, self.gamma
+        _step(block.rows, block.outlook, constants, state["model"], state["season"], out)
 
 
 class Smoothing(NamedTuple):
     alpha: Array  # these three for each candidate
     beta: Array
     phi: Array
-    gamma: float  # NaN to tune it
+    gamma: float
 
 
 @lean_kernel
 def _step(
-    rows: Array, outlook: Array, constants: Array, gamma: float, models: Array, out: Array
+    rows: Array, outlook: Array, constants: tuple, models: Array, seasons: Array, out: Array
 ) -> None:
-    smoothing = Smoothing(constants[0], constants[1], constants[2], gamma)
+    smoothing = Smoothing(constants[0][0], constants[0][1], constants[0][2], constants[1])
     errors, weights = scratch(CANDIDATES, np.float64), scratch(CANDIDATES, np.float64)
     for i in range(len(rows)):
         row, model, profile = rows[i], models[rows[i].series], outlook[i, SEASONAL]
-        if row.seen == 1 or row.advance > LONGEST_GAP or _period(row) != model.period:
-            _restart(model, row)
+        season, period = seasons[row.series], _period(row, seasons.shape[1])
+        if row.seen == 1 or row.advance > LONGEST_GAP or period != model.period:
+            _restart(model, season, row, period)
         _cross_gap(model, smoothing, min(row.advance - 1, LONGEST_GAP))
 
-        phase = _phase(model, row)
-        y = row.value - profile[0] - model.season[phase]
+        phase = row.clock % period if period else 0
+        y = row.value - profile[0] - season[phase]
         _update_level_and_trend(model, smoothing, y, errors)
         _update_loss(model, row, errors)
         _weigh(model, weights)
-        if model.period:
-            _update_season(model, smoothing, row, errors, weights)
+        if period:
+            season[phase] += smoothing.gamma * dot(weights, errors)
 
         _forecast_level_and_trend(model, smoothing, y, weights, out[i])
-        _add_season(model, phase, profile[1:], out[i])
+        _add_season(season[: max(period, 1)], phase, profile[1:], out[i])
 
 
 @helper
-def _period(row: Record) -> int:
+def _period(row: Record, longest: int) -> int:
     period = row.periods[row.main]
-    return int(period) if period <= LONGEST_SEASON and period == int(period) else 0
+    return int(period) if period <= longest and period == int(period) else 0
 
 
 @helper
-def _phase(model: Record, row: Record) -> int:
-    return row.clock % max(model.period, 1)
-
-
-@helper
-def _restart(model: Record, row: Record) -> None:
+def _restart(model: Record, season: Array, row: Record, period: int) -> None:
     for c in range(CANDIDATES):
         model.level[c], model.trend[c] = row.levels[FAST], 0.0
-    fill(model.season, 0.0)
-    model.period, model.gamma = _period(row), 0.0
+    fill(season, 0.0)
+    model.period = period
 
 
 @helper
@@ -199,31 +188,6 @@ def _weigh(model: Record, weights: Array) -> None:
 
 
 @helper
-def _update_season(
-    model: Record, smoothing: Smoothing, row: Record, errors: Array, weights: Array
-) -> None:
-    """s[t] = s[t - m] + γ e, where e is the candidates' weighted error."""
-    phase, is_tuned, error = _phase(model, row), np.isnan(smoothing.gamma), 0.0
-    for c in range(CANDIDATES):
-        # α + γ above 1 is unstable, so a tuned γ works on what the level leaves of the error.
-        error += weights[c] * errors[c] * (1 - smoothing.alpha[c] if is_tuned else 1.0)
-    if is_tuned:
-        _update_gamma(model, phase, error * inverse(row.scale))
-        model.season[phase] += model.gamma * clip(error, SEASON_ERROR_LIMIT * row.scale)
-    else:
-        model.season[phase] += smoothing.gamma * error
-
-
-@helper
-def _update_gamma(model: Record, phase: int, scaled_error: float) -> None:
-    """γ ← γ + rate e[t] e[t - m]: errors that repeat mean that the season learns too slowly."""
-    error = clip(scaled_error, KEPT_ERROR_LIMIT)
-    repetition = error * model.last_error[phase] / KEPT_ERROR_UNITS
-    model.gamma = min(max(model.gamma + GAMMA_RATE * repetition, 0.0), GAMMA_LIMIT)
-    model.last_error[phase] = int(KEPT_ERROR_UNITS * error)
-
-
-@helper
 def _forecast_level_and_trend(
     model: Record, smoothing: Smoothing, y: float, weights: Array, path: Array
 ) -> None:
@@ -241,7 +205,7 @@ def _forecast_level_and_trend(
 
 
 @helper
-def _add_season(model: Record, phase: int, profile: Array, path: Array) -> None:
+def _add_season(season: Array, phase: int, profile: Array, path: Array) -> None:
     for h in range(len(path)):
-        phase = phase + 1 if phase + 1 < model.period else 0
-        path[h] += profile[h] + model.season[phase]
+        phase = phase + 1 if phase + 1 < len(season) else 0
+        path[h] += profile[h] + season[phase]

@@ -16,6 +16,13 @@ def add_sample(gram: Array, sample: Array, weight: float) -> None:
 
 
 @helper
+def fade(gram: Array, factor: float) -> None:
+    for i in range(len(gram)):
+        for j in range(len(gram)):
+            gram[i, j] *= f32(factor)
+
+
+@helper
 def solve_ridge(gram: Array, ridge: Array, work: Array, solution: Array) -> None:
     """Solve (XᵀX + diag(ridge)) solution = Xᵀy by Gaussian elimination, in `work`."""
     size = len(solution)
