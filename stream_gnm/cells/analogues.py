@@ -9,7 +9,7 @@ from stream_gnm.jit.maths import add_scaled, coming, f32, fill
 
 WINDOW = 16
 SHORTLIST = 12
-SEARCH_EVERY = 8  # readings
+SEARCH_EVERY = 12  # readings
 STRETCH = 8  # steps of the history, which give at most one analogue
 LEVEL_SHARE = 0.9  # of a difference in level that the distance forgives
 LEAST_DISTANCE = 1e-12  # keeps the weight of an exact match finite

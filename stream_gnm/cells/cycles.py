@@ -6,8 +6,8 @@ from stream_gnm.cells.contract import MAX_HORIZON, MAX_KNOTS, Array, Block, Reco
 from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.ridge import add_sample, fade, solve_ridge
 from stream_gnm.cells.schedule import has_changed
-from stream_gnm.jit import helper, lean_kernel, scratch
-from stream_gnm.jit.maths import TINY, add_scaled, between_knots, dot, exp2, f32, fill, log2
+from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
+from stream_gnm.jit.maths import TINY, between_knots, coming, copy, dot, exp2, f32, fill, log2
 
 CYCLES = 56
 STAND_IN_PERIOD = 7.0  # for a series with no season
@@ -17,7 +17,8 @@ RECENT_CYCLES, LASTING_CYCLES = 0.15, 8
 OF_RECENT, OF_LASTING = 1.25, 4.0  # the powers of those distances in a weight
 LEVEL_SHARE = 0.7  # of a difference in level that the distances forgive
 LEAST_SHARE = 0.2  # of its usual size; keeps a lucky match or a height near 0 from counting unduly
-LEAST_WEIGHT = 0.02  # of the greatest; a cycle with less is not read
+LEAST_WEIGHT = 0.015  # a cycle with less is not read
+LEAST_DISTANCE = f32(TINY**0.5)  # keeps what fades from reaching the slow, denormal floats
 
 # The regression on gaps between the series and the cycles: now, over a few steps and over a cycle.
 GAPS = 3
@@ -26,6 +27,7 @@ GAP_RATE = 0.25
 SPAN, SOLVE_EVERY = 1500, 16  # readings
 RIDGE = 2.0  # times the target's variance, for each step ahead
 
+STRIP = 32  # steps that are averaged at once
 _PATH = MAX_HORIZON + 1
 
 # Sizes are in the history's units throughout.
@@ -95,13 +97,15 @@ def _step(
     for i in range(len(rows)):
         row, model, path = rows[i], models[rows[i].series], out[i]
         values = past[row.series, row.end - row.known : row.end]
+        prefetch(models, rows[coming(rows, i)].series)
+        prefetch(regressions, rows[coming(rows, i)].series)
         count = _cycles_in_reach(model, row)
         if count == 0:
             fill(path, row.value)
             continue
-        _compare(model, row, values, weights[:count])
-        _average(values, model.period, weights[:count], mean)
-        base = _measure_gaps(model, row, values[-1], mean[0], weights[:count], gaps)
+        _compare(model, row, values, count, weights)
+        _average(values, model.period, weights, mean)
+        base = _measure_gaps(model, row, values[-1], mean[0], weights, gaps)
 
         for k in range(len(knots)):
             regression, sample = regressions[row.series, k], samples[row.series, places[i, k]]
@@ -129,66 +133,73 @@ def _cycles_in_reach(model: Record, row: Record) -> int:
 
 @helper
 def _lag(period: float, cycle: int) -> int:
-    return int((cycle + 1) * period + 0.5)
+    return np.uint32(f32(np.int32(cycle + 1)) * f32(period) + f32(0.5))
 
 
 @helper
-def _compared(model: Record, row: Record, cycle: int) -> float:
-    """For how many steps a cycle has been compared with the series."""
-    in_reach = f32(row.known - 1) - f32(cycle + 1) * f32(model.period)
-    return max(min(f32(row.position - model.since + 1), in_reach), f32(1))
+def _compare(model: Record, row: Record, values: Array, count: int, weights: Array) -> None:
+    """Bring each cycle's gaps and distances up to the newest value, and weigh it.
 
-
-@helper
-def _compare(model: Record, row: Record, values: Array, weights: Array) -> None:
-    """Bring each cycle's gaps and distances up to the newest value, and weigh it."""
-    differences, period = scratch(CYCLES, np.float32), f32(model.period)
-    for c in range(len(weights)):
-        differences[c] = values[-1] - values[np.uint64(len(values) - 1 - _lag(model.period, c))]
+    The loops run over every cycle, in reach or not, because those of a fixed length are faster.
+    """
+    differences, compared = scratch(CYCLES, np.float32), scratch(CYCLES, np.float32)
+    period, newest = f32(model.period), np.uint32(len(values) - 1)
+    fill(differences, 0.0)
+    for c in range(count):
+        differences[c] = values[newest] - values[np.uint32(newest - _lag(period, c))]
+    for c in range(CYCLES):
+        in_reach = f32(newest) - f32(np.int32(c + 1)) * period
+        compared[c] = max(min(f32(row.position - model.since + 1), in_reach), f32(1))
     level_rate, lasting_rate = f32(1) / period, f32(1 / LASTING_CYCLES) / period
     recent_rate = f32(1 / max(RECENT_CYCLES * period, 2))
-    for c in range(len(weights)):
-        youth, difference = f32(1) / _compared(model, row, c), differences[c]
+    for c in range(CYCLES):
+        youth, difference = f32(1) / compared[c], differences[c] + LEAST_DISTANCE
         model.gaps[c] += max(youth, f32(GAP_RATE)) * (difference - model.gaps[c])
         model.level_gaps[c] += max(youth, level_rate) * (difference - model.level_gaps[c])
-        # The floor keeps sums that fade from reaching the slow, denormal floats.
-        distance = abs(difference - f32(LEVEL_SHARE) * model.level_gaps[c]) + f32(TINY**0.5)
+        distance = abs(difference - f32(LEVEL_SHARE) * model.level_gaps[c]) + LEAST_DISTANCE
         model.recent[c] += max(youth, recent_rate) * (distance * distance - model.recent[c])
         model.lasting[c] += max(youth, lasting_rate) * (distance - model.lasting[c])
-        recent = model.recent[c] + f32(LEAST_SHARE) * model.lasting[c] ** 2
+        recent = model.recent[c] + f32(LEAST_SHARE) * model.lasting[c] * model.lasting[c]
         weights[c] = -f32(OF_RECENT) * log2(recent) - f32(OF_LASTING) * log2(model.lasting[c])
-    _weigh(model, row, weights)
+    _weigh(period, compared, count, weights)
 
 
 @helper
-def _weigh(model: Record, row: Record, weights: Array) -> None:
+def _weigh(period: float, compared: Array, count: int, weights: Array) -> None:
     """Turn log2 weights into shares. A cycle with a short record counts much as the newest does."""
-    newest, best, total = weights[0], f32(0), f32(0)
-    for c in range(len(weights)):
-        steps = _compared(model, row, c)
-        weights[c] = exp2((weights[c] - newest) * steps / (steps + f32(model.period)))
-    for c in range(len(weights)):
-        best = max(best, weights[c])
-    for c in range(len(weights)):
-        weights[c] = weights[c] if weights[c] > f32(LEAST_WEIGHT) * best else f32(0)
+    newest, total, kept = weights[0], f32(0), f32(0)
+    for c in range(CYCLES):
+        weight = exp2((weights[c] - newest) * compared[c] / (compared[c] + period))
+        weights[c] = weight if np.int32(c) < np.int32(count) else f32(0)
         total += weights[c]
-    for c in range(len(weights)):
-        weights[c] /= total
+    for c in range(CYCLES):
+        weights[c] = weights[c] if weights[c] > f32(LEAST_WEIGHT) * total else f32(0)
+        kept += weights[c]
+    for c in range(CYCLES):
+        weights[c] /= kept
 
 
 @helper
 def _average(values: Array, period: float, weights: Array, mean: Array) -> None:
-    """m(h), from the present phase on. A cycle that runs into the present is repeated."""
-    fill(mean, 0.0)
-    ahead = mean[1:]
-    for c in range(len(weights)):
-        if weights[c] > 0:
-            lag = _lag(period, c)
-            mean[0] += weights[c] * values[len(values) - 1 - lag]
-            cycle, first = values[len(values) - lag :], 0
-            while first < len(ahead):
-                add_scaled(ahead[first : first + lag], weights[c], cycle)
-                first += lag
+    """m(h), from the present phase on. Listing the cycles first spares a branch for each."""
+    chosen, sums, count = scratch(CYCLES, np.uint32), scratch(STRIP, np.float32), 0
+    for c in range(CYCLES):
+        chosen[count] = c
+        count += weights[c] > 0
+    for first in range(0, len(mean), STRIP):
+        fill(sums, 0.0)
+        for c in chosen[:count]:
+            lag, weight = np.int64(_lag(period, c)), weights[c]
+            start = len(values) - 1 - lag + first
+            if start + STRIP <= len(values):
+                for j in range(STRIP):
+                    sums[j] += weight * values[np.uint64(start + j)]
+                continue
+            start -= max(first - 1, 0) // lag * lag
+            for j in range(min(STRIP, len(mean) - first)):  # it runs into the present, so repeats
+                sums[j] += weight * values[np.uint64(start)]
+                start += 1 if start < len(values) - 1 else 1 - lag
+        copy(mean[first : first + STRIP], sums)
 
 
 @helper

@@ -24,11 +24,11 @@ RIDGE = 10.0  # times the error's variance
 RIDGE_PER_STEP = 0.5  # errors far ahead overlap, so their samples are worth less
 LEAST_VARIANCE = 1e-4
 SOLVE_EVERY = 160  # readings, plus the knot
-YOUNG_SOLVES = 10  # a young regression is solved whenever it has grown by one part in so many
+YOUNG_SOLVES = 4  # a young regression is solved whenever it has grown by one part in so many
 
 # Which samples are learned from.
 YOUNG, MATURE = 200, 1000  # readings
-NEAR, FAR = 4, 16  # steps ahead
+NEAR = 4  # steps ahead
 
 # A change of seasons.
 KEPT_SHARE, KEPT_SAMPLES = 0.3, 50
@@ -74,6 +74,7 @@ class Direct(VersionedCell):
     """
 
     name = "direct"
+    version = 2
     for_any_horizon = ("periods",)
     by_knot = ("regressions",)
 
@@ -135,9 +136,7 @@ def _stride(row: Record, knot: int) -> int:
     """Neighbouring samples say much the same, above all far ahead, so one in so many is used."""
     if row.seen < YOUNG:
         return 1
-    if knot < NEAR:
-        return 2
-    return 4 if knot < FAR or row.seen < MATURE else 8
+    return 4 if knot < NEAR or row.seen < MATURE else 8
 
 
 @helper

@@ -13,8 +13,8 @@ def forecasts(values, period=24, horizon=24):
 
 
 def test_it_repeats_an_exact_cycle_from_the_second_and_past_its_own_length():
-    values = np.resize([3.0, 1, 4, 1, 5, 9, 2, 6], 64)
-    np.testing.assert_allclose(forecasts(values, 8)[18:40], ahead(values, 24)[18:40], atol=1e-4)
+    values = np.resize([3.0, 1, 4, 1, 5, 9, 2, 6], 120)
+    np.testing.assert_allclose(forecasts(values, 8, 70)[18:40], ahead(values, 70)[18:40], atol=1e-4)
 
 
 def test_it_finds_the_week_among_the_days():
@@ -36,3 +36,9 @@ def test_a_dull_morning_scales_the_day_and_leaves_the_night_at_zero():
 def test_a_skewed_load_is_forecast_by_its_mean():
     values = np.resize(1 + DAYLIGHT, 3000) * np.exp(noise(3000))
     assert 0.9 < forecasts(values)[1500:].mean() / values[1500:].mean() < 1.1
+
+
+def test_a_long_horizon_reads_nothing_past_the_present():
+    values = np.resize(10 * DAYLIGHT, 300) + noise(300)
+    changed = np.r_[values[:200], values[200:] + 5]
+    np.testing.assert_array_equal(*(forecasts(v, horizon=100)[:200] for v in (values, changed)))
