@@ -97,8 +97,8 @@ def _step(
     for i in range(len(rows)):
         row, model, path = rows[i], models[rows[i].series], out[i]
         values = past[row.series, row.end - row.known : row.end]
-        prefetch(models, rows[coming(rows, i)].series)
-        prefetch(regressions, rows[coming(rows, i)].series)
+        if rows[coming(rows, i)].series != row.series:
+            _prefetch(rows[i + 1], past, models, regressions)
         count = _cycles_in_reach(model, row)
         if count == 0:
             fill(path, row.value)
@@ -121,6 +121,15 @@ def _step(
 
 
 @helper
+def _prefetch(row: Record, past: Array, models: Array, regressions: Array) -> None:
+    prefetch(models, row.series)
+    prefetch(regressions, row.series)
+    period, history = row.periods[0] or STAND_IN_PERIOD, past[row.series]
+    for c in range(min(int(row.known / period), CYCLES)):
+        prefetch(history, row.end - _lag(period, c))
+
+
+@helper
 def _cycles_in_reach(model: Record, row: Record) -> int:
     """How many the history holds. The model starts again if they are not those that it knew."""
     period = row.periods[0] or STAND_IN_PERIOD
@@ -132,7 +141,7 @@ def _cycles_in_reach(model: Record, row: Record) -> int:
 
 
 @helper
-def _lag(period: float, cycle: int) -> int:
+def _lag(period: float, cycle: int) -> np.uint32:
     return np.uint32(f32(np.int32(cycle + 1)) * f32(period) + f32(0.5))
 
 
