@@ -4,6 +4,7 @@ import numpy as np
 
 from stream_gnm.cells.contract import MAX_HORIZON, MAX_KNOTS, Array, Block, Record
 from stream_gnm.cells.fingerprint import VersionedCell
+from stream_gnm.cells.regression import plausible_range
 from stream_gnm.cells.ridge import add_sample, fade, solve_ridge
 from stream_gnm.cells.schedule import has_changed
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
@@ -99,7 +100,7 @@ def _step(
         values = past[row.series, row.end - row.known : row.end]
         if rows[coming(rows, i)].series != row.series:
             _prefetch(rows[i + 1], past, models, regressions)
-        count = _cycles_in_reach(model, row)
+        count = _cycles_in_reach(model, row, regressions[row.series])
         if count == 0:
             fill(path, row.value)
             continue
@@ -116,8 +117,10 @@ def _step(
             for j in range(GAPS):
                 sample[j] = gaps[j] * _height(mean[knots[k]], base)
         between_knots(path, knots, rises)
+        lowest, highest = plausible_range(row, len(path))
         for h in range(len(path)):
-            path[h] = row.anchor + row.unit * (mean[h + 1] + path[h] * _height(mean[h + 1], base))
+            value = row.anchor + row.unit * (mean[h + 1] + path[h] * _height(mean[h + 1], base))
+            path[h] = min(max(value, lowest), highest)
 
 
 @helper
@@ -130,12 +133,14 @@ def _prefetch(row: Record, past: Array, models: Array, regressions: Array) -> No
 
 
 @helper
-def _cycles_in_reach(model: Record, row: Record) -> int:
+def _cycles_in_reach(model: Record, row: Record, regressions: Array) -> int:
     """How many the history holds. The model starts again if they are not those that it knew."""
     period = row.periods[0] or STAND_IN_PERIOD
     count = min(int((row.known - 2) / period), CYCLES) if row.scale > 0 else 0
     if count <= 0 or has_changed(model.period, period) or row.unit != model.unit:
         model.unit, model.since = row.unit, row.position + (count <= 0)
+        for k in range(len(regressions)):
+            fade(regressions[k].gram, 0.0)
     model.period = period
     return max(count, 0)
 

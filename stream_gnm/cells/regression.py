@@ -8,7 +8,7 @@ A cell gives a and b at the knots, and they are interpolated between them.
 from operator import attrgetter
 from typing import NamedTuple
 
-from stream_gnm.cells.contract import FAST, MEMORY, SEASONAL, TERMS, Array
+from stream_gnm.cells.contract import FAST, MEMORY, SEASONAL, TERMS, Array, Record
 from stream_gnm.jit import helper
 from stream_gnm.jit.maths import f32
 
@@ -43,12 +43,18 @@ def baseline(features: Features, i: int, horizon: int) -> float:
 
 
 @helper
+def plausible_range(row: Record, horizon: int) -> tuple[float, float]:
+    """Features unlike any that were learned from must not throw a forecast far out."""
+    leeway = (row.high - row.low) * (LEAST_LEEWAY + horizon / min(row.seen, MEMORY))
+    return row.low - leeway, row.high + leeway
+
+
+@helper
 def forecast(features: Features, i: int, at_knots: AtKnots, path: Array) -> None:
     row, terms, knots = features.rows[i], features.terms[i], features.knots
     from_context, of_terms = at_knots
     profile, h = features.outlook[i, SEASONAL, 1:], 0
-    # Features unlike any that were learned from must not throw the forecast far out.
-    leeway = (row.high - row.low) * (LEAST_LEEWAY + len(path) / min(row.seen, MEMORY))
+    lowest, highest = plausible_range(row, len(path))
     for k in range(len(knots)):
         before, per_step = max(k - 1, 0), f32(1) / f32(knots[k] - h)
         while h < knots[k]:
@@ -58,5 +64,5 @@ def forecast(features: Features, i: int, at_knots: AtKnots, path: Array) -> None
                 slope = of_terms[before, j] - of_terms[k, j]
                 total += (of_terms[k, j] + back * slope) * terms[h, j]
             value = row.levels[FAST] + profile[h] + row.spread * total
-            path[h] = min(max(value, row.low - leeway), row.high + leeway)
+            path[h] = min(max(value, lowest), highest)
             h += 1

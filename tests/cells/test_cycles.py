@@ -42,3 +42,9 @@ def test_a_long_horizon_reads_nothing_past_the_present():
     values = np.resize(10 * DAYLIGHT, 300) + noise(300)
     changed = np.r_[values[:200], values[200:] + 5]
     np.testing.assert_array_equal(*(forecasts(v, horizon=100)[:200] for v in (values, changed)))
+
+
+def test_a_leap_in_size_is_not_multiplied():
+    values = np.resize(1 + DAYLIGHT, 500) + 0.1 * noise(500)
+    values[300:] *= 3e5
+    assert forecasts(values).max() < 2 * values.max()
