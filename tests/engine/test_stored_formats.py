@@ -7,7 +7,7 @@ import pytest
 
 from stream_gnm import Engine
 from stream_gnm.cells import BUILT_IN, DEFAULT
-from stream_gnm.cells.direct import Direct
+from stream_gnm.cells.svr import Svr
 from stream_gnm.engine import storage
 from stream_gnm.engine.format1 import identify
 from stream_gnm.gates.adaptive import AdaptiveGate
@@ -146,9 +146,9 @@ def test_another_horizon_keeps_the_scores(door, stem, horizon):
 @DOORS
 def test_a_later_version_of_one_cell_costs_no_other_its_state(monkeypatch, door):
     same = next_forecasts("format-1.weeks", door)
-    monkeypatch.setattr(Direct, "version", Direct.version + 1)
+    monkeypatch.setattr(Svr, "version", Svr.version + 1)
     out = next_forecasts("format-1.weeks", door)
-    assert_cells_kept(out, same, set(DEFAULT) - {"direct"})
+    assert_cells_kept(out, same, set(DEFAULT) - {"svr"})
     assert (out.cell_mean != same.cell_mean).any()
 
 
