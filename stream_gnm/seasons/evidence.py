@@ -12,7 +12,7 @@ from stream_gnm.core.types import Array
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import clip, fill, mean
 from stream_gnm.seasons.folding import block_means
-from stream_gnm.seasons.profiles import FINE_NODES
+from stream_gnm.seasons.tables import FINE_NODES
 
 MIDDLING_NODES, FEWEST_NODES = 28, 8  # resolutions besides the finest
 LEAST_FREEDOM = 3  # degrees of it within the phases

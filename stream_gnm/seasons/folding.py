@@ -9,10 +9,9 @@ from stream_gnm.core.types import Array, Record
 from stream_gnm.core.units import DAYS_A_WEEK
 from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import fill, mean
-from stream_gnm.seasons.profiles import COARSE_NODES, FINE_NODES, SWING_NODES
+from stream_gnm.seasons.tables import COARSE_NODES, SWING_NODES
 
 DAILY_NODES = 24  # of a coarse table, unless its season may be a week, which needs more
-SHORTEST_WEEK = 168  # steps
 LEAST_TO_TRIM = 4  # cycles, from which each node's highest and lowest are left out
 _SUMS = MEMORY + 1
 
@@ -29,28 +28,32 @@ class Run(NamedTuple):
         return len(self.values) * self.width
 
 
-def fit(season: Record, period: float, run: Run) -> None:
+NO_RUN = Run(np.empty(0, np.float32), 1, 0.0)
+
+
+def fit(season: Record, period: float, run: Run, most_nodes: int) -> None:
     """Start a season from the cycles in a run."""
     season["period"] = period
     season["cycles"] = run.span / period + 0.5
-    fine = min(int(period), FINE_NODES)
-    may_be_week = period % DAYS_A_WEEK == 0 and period >= SHORTEST_WEEK
-    coarse = COARSE_NODES if may_be_week else DAILY_NODES
+    fine = min(int(period), most_nodes)
+    coarse = COARSE_NODES if period % DAYS_A_WEEK == 0 else DAILY_NODES
     for table, size in ((season["fine"], fine), (season["coarse"], min(coarse, fine))):
+        shown = np.empty(max(min(size, int(period / run.width)), 1) + 1, np.float32)
+        fold(run.values, period / run.width, run.newest, shown)
+        places = np.arange(size + 1) * ((len(shown) - 1) / size)
         table["size"] = size
-        fold(run.values, period / run.width, run.newest, table["nodes"][: size + 1])
+        table["nodes"][: size + 1] = np.interp(places, np.arange(len(shown)), shown)
     season["swing"]["size"] = min(fine, SWING_NODES)
     season["swing"]["nodes"] = 1.0
 
 
-def take_out(season: Record, period: float, *runs: Run) -> float:
-    """Subtract a season from each run that is fine enough to show it, and return its strength."""
+def take_out(season: Record, period: float, *runs: Run) -> None:
+    """Subtract a season's fine table from each run that is fine enough to show it."""
     profile = season["fine"]["nodes"][: season["fine"]["size"] + 1]
     behind = season["phase"] * period
     for run in runs:
         if len(run.values) and period >= 2 * run.width:
             subtract(run.values, period / run.width, run.newest - behind / run.width, profile)
-    return profile.std()
 
 
 @helper

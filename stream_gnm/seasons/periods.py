@@ -12,8 +12,8 @@ import numpy as np
 from stream_gnm.core.types import Array
 from stream_gnm.seasons.evidence import evidence
 from stream_gnm.seasons.folding import fold, subtract
-from stream_gnm.seasons.profiles import FINE_NODES
 from stream_gnm.seasons.proposals import LEAST_CYCLES, propose
+from stream_gnm.seasons.tables import FINE_NODES
 
 # Evidence, as a normal deviate, that a period needs. One that was searched for needs the most.
 IF_PROVEN, TO_STAY, IF_EXPECTED, IF_SEARCHED = 0.0, 1.5, 3.0, 6.5

@@ -2,6 +2,7 @@
 
 A season has a fine table, with up to one node a step, and a coarse one that averages noise away.
 The outlook uses the coarse shape and the fine detail each as far as it has predicted well.
+Its edges, which `edges.py` describes, are added in full.
 
 Each table is an additive seasonal index under exponential smoothing, one for each season as in
 Taylor (2003), "Short-term electricity demand forecasting using double seasonal exponential
@@ -13,37 +14,24 @@ import numpy as np
 from stream_gnm.core.limits import MAX_SEASONS
 from stream_gnm.core.rows import SEASONAL, SWING
 from stream_gnm.core.types import Array, Record
-from stream_gnm.jit import helper, lean_kernel
+from stream_gnm.core.units import DAYS_A_WEEK
+from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import clip, fill, inverse, storable
+from stream_gnm.seasons import days, tables
+from stream_gnm.seasons.edges import EDGES, add_edges
+from stream_gnm.seasons.tables import add_path, teach
 
 SHAPE, DETAIL = range(2)
-FINE_NODES = 672  # a week of quarter hours
-COARSE_NODES = 84
-SWING_NODES = 24
 FINE_RATE, COARSE_RATE = 0.14, 0.07  # a table remembers about 1 / rate cycles
+SHARED_DETAIL = 0.2  # of a fine lesson, which days of the same kind learn too
 LEVEL_CYCLES, LEAST_LEVEL_STEPS = 0.7, 4.0  # what the level remembers
 RECORD_CYCLES, LEAST_RECORD_STEPS = 4, 256.0  # and the record of how well the tables predicted
 LEAST_MISS_STEPS = 64.0
-NEW_PROFILE_CREDIT = 0.1  # a new profile is trusted until it has a record
+NEW_PROFILE_CREDIT = 0.1  # until there is a record, the shape is trusted and the detail is not
 LARGEST_ERROR = 2.5  # typical misses, besides the profile's own size
 LEAST_SWING, LARGEST_SWING_RISE = 0.1, 4
 EFFECT_AS_MISS = 0.1  # keeps the record finite for a season that never misses
 PHASE_GRAIN = 2**20  # parts of a step; rounding to it keeps a whole period on its nodes for ever
-_NUDGE = 1e-9  # of a node, against rounding at its edge
-
-
-def _table(nodes: int) -> np.dtype:
-    return np.dtype(
-        [
-            ("size", np.int64),
-            # Lessons wait here until their node is behind us, or the outlook would chase noise.
-            ("lesson", np.float64, (2,)),
-            ("segment", np.int64),
-            ("nodes", np.float32, (nodes + 1,)),  # the first is repeated at the end
-        ],
-        align=True,
-    )
-
 
 SEASON = np.dtype(
     [
@@ -55,9 +43,13 @@ SEASON = np.dtype(
         ("effects", np.float64, (2,)),  # shape and detail at the present phase
         ("agreement", np.float64, (2,)),  # of shape and detail with what came
         ("energy", np.float64, (2,)),
-        ("swing", _table(SWING_NODES)),
-        ("coarse", _table(COARSE_NODES)),
-        ("fine", _table(FINE_NODES)),
+        ("learned_at", np.float64),  # the level that the tables suit; 0 if they suit any
+        ("growth", np.float64, (2,)),  # agreement and energy of their growing with the level
+        ("days", days.DAYS),
+        ("edges", EDGES),
+        ("swing", tables.layout(tables.SWING_NODES)),
+        ("coarse", tables.layout(tables.COARSE_NODES)),
+        ("fine", tables.layout(tables.FINE_NODES)),
     ],
     align=True,
 )
@@ -83,35 +75,53 @@ def turn(seasons: Array, steps: int) -> None:
 def shift(seasons: Array, size: float) -> None:
     for s in range(len(seasons)):
         seasons[s].level += size
+        seasons[s].learned_at += size if seasons[s].learned_at else 0.0
 
 
 @helper
 def rescale(seasons: Array, factor: float) -> None:
     for s in range(count(seasons)):
-        for nodes in (seasons[s].fine.nodes[:], seasons[s].coarse.nodes[:]):
+        season = seasons[s]
+        for nodes in (season.fine.nodes[:], season.coarse.nodes[:], season.edges.sizes[:]):
             for i in range(len(nodes)):
                 nodes[i] = storable(nodes[i] * factor)
 
 
 @helper
-def _add_path(nodes: Array, size: int, season: Record, factor: float, path: Array) -> float:
-    """Add a table, from the present phase on, to a path. Returns the table's present value."""
-    place, pace, present = season.phase * size, size / season.period, 0.0
-    for h in range(len(path)):
-        if place >= size:
-            place -= size
-        left = np.uint32(place)
-        value = nodes[left] + (place - left) * (nodes[left + 1] - nodes[left])
-        path[h] += factor * value
-        present = value if h == 0 else present
-        place += pace
-    return present
+def _trust(season: Record, part: int) -> float:
+    credit = NEW_PROFILE_CREDIT / season.cycles**2
+    agreement = season.agreement[part] + (credit if part == SHAPE else 0.0)
+    return min(max(agreement / (season.energy[part] + credit), 0.0), 1.0)
 
 
 @helper
-def _trust(season: Record, part: int) -> float:
-    credit = NEW_PROFILE_CREDIT / season.cycles**2
-    return min(max((season.agreement[part] + credit) / (season.energy[part] + credit), 0.0), 1.0)
+def _rise(season: Record) -> float:
+    """The share by which the level stands above the one that the tables were learned at."""
+    return clip(season.level / season.learned_at - 1, 1.0) if season.learned_at > 0 else 0.0
+
+
+@helper
+def _growth(season: Record) -> float:
+    """The factor on the tables: 1 for an additive season, up to 1 + rise for a multiplicative."""
+    if season.learned_at <= 0:
+        return 1.0
+    trust = season.growth[0] / (season.growth[1] + NEW_PROFILE_CREDIT / season.cycles)
+    return 1 + _rise(season) * min(max(trust, 0.0), 1.0)
+
+
+@helper
+def _add_season(
+    season: Record, phase: float, unit: float, path: Array
+) -> tuple[float, float, float]:
+    """Add a season, from a phase on, to a path. Returns its shape, detail and edges there."""
+    # shape trust × coarse + detail trust × (fine - coarse) + edges
+    size = unit * _growth(season)
+    of_fine = size * _trust(season, DETAIL)
+    of_coarse = size * _trust(season, SHAPE) - of_fine
+    shape = add_path(season.coarse, season.period, phase, of_coarse, path)
+    whole = add_path(season.fine, season.period, phase, of_fine, path)
+    edges = add_edges(season.edges, season.period, phase, unit, path)
+    return size * shape, size * (whole - shape), edges
 
 
 @helper
@@ -122,14 +132,38 @@ def look_ahead(seasons: Array, main: int, unit: float, outlook: Array) -> None:
     fill(outlook[SWING], 0.0 if active else 1.0)
     for s in range(active):
         season = seasons[s]
-        # shape trust × coarse + detail trust × (fine - coarse)
-        of_fine = unit * _trust(season, DETAIL)
-        of_coarse = unit * _trust(season, SHAPE) - of_fine
-        shape = _add_path(season.coarse.nodes[:], season.coarse.size, season, of_coarse, seasonal)
-        whole = _add_path(season.fine.nodes[:], season.fine.size, season, of_fine, seasonal)
-        season.effects[SHAPE], season.effects[DETAIL] = unit * shape, unit * (whole - shape)
+        effects = _add_season(season, season.phase, unit, seasonal)
+        season.effects[SHAPE], season.effects[DETAIL], season.edges.effect = effects
         if s == main:
-            _add_path(season.swing.nodes[:], season.swing.size, season, 1.0, outlook[SWING])
+            add_path(season.swing, season.period, season.phase, 1.0, outlook[SWING])
+
+
+@helper
+def _add_swap(week: Record, factor: float, path: Array) -> None:
+    """Add how today's stand-in differs from today."""
+    today = week.days.today
+    other = week.phase + (np.int64(week.days.stand_in[today]) - today) / DAYS_A_WEEK
+    for phase, sign in ((other - np.floor(other), 1.0), (week.phase, -1.0)):
+        _add_season(week, phase, sign * factor, path)
+
+
+@helper
+def recognise_day(seasons: Array, value: float, unit: float, outlook: Array) -> None:
+    """Turn the rest of today's outlook to the other kind of day, as far as the values say so."""
+    difference = scratch(1, np.float64)
+    for s in range(count(seasons)):
+        week = seasons[s]
+        if not week.days.are_known:
+            continue
+        place, day_steps = days.place_in_week(week.days, week.phase), week.period / DAYS_A_WEEK
+        if int(place) != week.days.today:
+            days.begin_day(week.days, int(place))
+        difference[0] = 0.0
+        _add_swap(week, unit, difference)
+        days.weigh(week.days, value - outlook[SEASONAL, 0] - week.level, difference[0], day_steps)
+        if week.days.swapped:
+            left = int(np.ceil((int(place) + 1 - place) * day_steps))
+            _add_swap(week, unit * week.days.swapped, outlook[SEASONAL, :left])
 
 
 @lean_kernel
@@ -138,22 +172,6 @@ def rewind(seasons: Array, unit: float, steps: int, outlook: Array) -> float:
     turn(seasons, -steps)
     look_ahead(seasons, 0, unit, outlook)
     return outlook[SEASONAL, 1]
-
-
-@helper
-def _teach(table: Record, season: Record, error: float) -> None:
-    place, pace = season.phase * table.size, table.size / season.period
-    left = min(int(place + _NUDGE), table.size - 1)
-    if left != table.segment:  # a gap passed over the nodes that were waiting
-        table.lesson[0] = table.lesson[1] = 0.0
-    table.lesson[0] += error * pace * (left + 1 - place)
-    table.lesson[1] += error * pace * (place - left)
-    table.segment = left
-    if place + pace + _NUDGE >= left + 1:
-        table.nodes[left] = storable(table.nodes[left] + table.lesson[0])
-        table.nodes[table.size] = table.nodes[0]
-        table.lesson[0], table.lesson[1] = table.lesson[1], 0.0
-        table.segment = (left + 1) % table.size
 
 
 @helper
@@ -166,6 +184,11 @@ def _keep_record(season: Record, error: float) -> None:
         agreement = weight * effect * (effect + error)
         season.agreement[part] += fading * (agreement - season.agreement[part])
         season.energy[part] += fading * (weight * effect * effect - season.energy[part])
+    if season.learned_at > 0:
+        plain = (shape + detail) / _growth(season)
+        extra, beyond = plain * _rise(season), shape + detail - plain + error
+        season.growth[0] += fading * (weight * extra * beyond - season.growth[0])
+        season.growth[1] += fading * (weight * extra * extra - season.growth[1])
 
 
 @helper
@@ -176,11 +199,15 @@ def _learn_season(season: Record, error: float, unit: float, expected_swing: flo
     clipped = clip(error, limit) if season.miss > 0 else error
     season.level += error / max(season.period * LEVEL_CYCLES, LEAST_LEVEL_STEPS)
     season.cycles += 1 / season.period
-    rate, coarse_rate = max(1 / season.cycles, FINE_RATE), max(1 / season.cycles, COARSE_RATE)
-    _teach(season.fine, season, rate * clipped / unit)
-    _teach(season.coarse, season, coarse_rate * clip(error + detail, limit + abs(detail)) / unit)
+    rate = max(1 / season.cycles, FINE_RATE)
+    coarse_rate = max(1 / (season.cycles * days.count_alike(season.days)), COARSE_RATE)
+    coarse_error = clip(error + detail, limit + abs(detail))
+    teach(season.fine, season, rate * clipped / unit, SHARED_DETAIL)
+    teach(season.coarse, season, coarse_rate * coarse_error / unit, 1.0)
+    if season.learned_at > 0:
+        season.learned_at += rate / season.period * (season.level - season.learned_at)
     actual_swing = min(abs(error) * inverse(season.miss), LARGEST_SWING_RISE * swing + 1)
-    _teach(season.swing, season, rate * (actual_swing - expected_swing))
+    teach(season.swing, season, rate * (actual_swing - expected_swing), 0.0)
     _keep_record(season, clipped)
     miss = min(abs(error), 2 * abs(clipped))
     season.miss += (miss - season.miss) / max(season.period, LEAST_MISS_STEPS)
@@ -191,6 +218,12 @@ def learn(seasons: Array, value: float, unit: float, outlook: Array) -> None:
     """Move every profile towards a value, given the outlook that was made before it."""
     active, adjusted = count(seasons), value
     for s in range(active):
-        adjusted -= seasons[s].effects[SHAPE] + seasons[s].effects[DETAIL]
+        season, kinds = seasons[s], seasons[s].days
+        adjusted -= season.effects[SHAPE] + season.effects[DETAIL] + season.edges.effect
+        # A holiday teaches nothing, but a weekday that is odd twice running may have changed.
+        if kinds.are_known and not kinds.was_swapped[kinds.today]:
+            if days.is_swapped(kinds):
+                return
+            adjusted -= kinds.effect
     for s in range(active):
         _learn_season(seasons[s], adjusted - seasons[s].level, unit, outlook[SWING, 0])

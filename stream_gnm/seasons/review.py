@@ -1,6 +1,6 @@
 """Reviewing which seasons a series has, on a count of its own steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,9 +9,11 @@ import numpy as np
 from stream_gnm.core.limits import MAX_SEASONS, MEMORY
 from stream_gnm.core.types import Array, Record
 from stream_gnm.core.units import DAY_SECONDS, DAYS_A_WEEK, DAYS_A_YEAR, MONTH_SECONDS
-from stream_gnm.seasons import folding, periods, profiles
-from stream_gnm.seasons.periods import SAME_SEASON, Found
+from stream_gnm.seasons import days, folding, jumps, periods, profiles, timetable
+from stream_gnm.seasons.fitting import Fitting, Means, padded
+from stream_gnm.seasons.periods import Found
 from stream_gnm.seasons.proposals import LEAST_CYCLES
+from stream_gnm.seasons.tables import COARSE_NODES, FINE_NODES
 
 MONTHLY_DAYS = 27  # a longer step counts months
 
@@ -23,20 +25,18 @@ SEEDED_AGE = 16  # from which the seed moves each wait by up to a quarter, to sp
 SHORTEST_SHARE, JITTER_STRIDE, JITTERS = 0.75, 37, 101
 FIRST_SIGHTS = (1, 1.5, 1.95)  # cycles of an expected season at which it is looked for
 
-YOUNG_CYCLES = 2.5  # fewer are better folded afresh than learned a step at a time
 PROVEN_CYCLES, PROVEN_TRUST = 4, 0.6
 CYCLES_IN_HISTORY = 3  # a period that fits fewer times is also looked for in the bins
 SAME_IN_BINS = 0.1  # periods in the bins and in the history that are this near are one
-LEAST_MULTIPLE, NEAR_WHOLE = 1.5, 0.05
-LEVEL_SPANS = (4, 16, 64, 512, 8, 64)  # steps whose mean stands for each of a row's levels
+LOGGED_WEEKS = 3.1  # as far as the bins reach
 
 
 class Observed(NamedTuple):
-    """What a review is told of a series. Values and bins are in the unit of its newest row."""
+    """What a review is told of a series. Values are in the unit of its newest row."""
 
     values: Array  # the history
-    bins: Callable[[], Array]  # means that reach further back, oldest first
-    bin_width: int  # in steps; 0 if there are none
+    means: Means
+    jumps: Record  # their log
     step_seconds: float
     steps_a_day: int  # on a usual open day, if the grid skips closed time; else 0
     unchanged: int  # rows in a row with the same value
@@ -66,6 +66,12 @@ class Review:
         self.position = int(now["position"])
         self.current = [period for period in now["periods"].tolist() if period]
         self.calendar = calendar_periods(observed.step_seconds, observed.steps_a_day)
+        # The calendar's periods, in steps, where the series can have them; else 0.
+        step = observed.step_seconds
+        self.year = DAYS_A_YEAR * DAY_SECONDS / step if step else 0.0
+        day, week = (self.calendar[0], self.calendar[-1]) if 0 < step < DAY_SECONDS else (0.0, 0.0)
+        is_whole = day.is_integer() and week == DAYS_A_WEEK * day
+        self.day, self.week = (day, week) if is_whole else (0.0, 0.0)
 
     def next_position(self) -> int:
         """Where the review after this one falls."""
@@ -75,7 +81,9 @@ class Review:
             jitter = (int(self.now["seed"]) + JITTER_STRIDE * age) % JITTERS
             wait *= SHORTEST_SHARE + jitter / (2 * JITTERS)
         expected = self.calendar if self.fixed is None else self.fixed
-        sights = (int(period * cycles) for period in expected for cycles in FIRST_SIGHTS)
+        sights = [int(period * cycles) for period in expected for cycles in FIRST_SIGHTS]
+        if self.week > MEMORY:  # the bins show a whole week a little later
+            sights.append(int(self.week) + 2 * self.observed.means.bin_width)
         due = min([age + int(wait) + 1, *(sight for sight in sights if sight > age)])
         return max(due, FIRST_REVIEW) - 1
 
@@ -84,111 +92,96 @@ class Review:
 
         `restated` says that the history has just been rewritten.
         """
+        now = self.now
+        fitting = Fitting(now, self.seasons, self.observed.values, self.observed.means, self.year)
+        fitting.timetable = self._timetable()
         if restated:
-            self._install(self.current, restated)
-        if self.position < FIRST_REVIEW - 2 or self.now["scale"] == 0:
+            fitting.install(self.current, restated)
+        if self.position < FIRST_REVIEW - 2 or now["scale"] == 0:
             return restated
         if self.fixed is not None:
             chosen = [period for period in sorted(self.fixed) if period <= self.position + 1]
-            self.now["seasons"] = _padded(chosen)
+            now["seasons"] = padded(chosen)
         elif self.observed.unchanged < max(self.current, default=np.inf):
-            found = self._find()
+            found = self._find(fitting)
             chosen = sorted(season.period for season in found)
-            self.now["seasons"] = _padded(sorted(each.period for each in found if each.is_clear))
+            now["seasons"] = padded(sorted(each.period for each in found if each.is_clear))
         else:
             return restated  # a stuck sensor says nothing of its seasons
-        has_young = any(map(self._is_young, chosen))
-        if chosen != self.current or has_young:
-            self._install(chosen)
-        return restated or (not self.current and has_young)
+        if chosen == self.current and (self.seasons["days"]["odds"] > 0).any():
+            return restated  # a holiday is no time to fold
+        fitting.update(chosen)
+        if self.week in chosen:
+            fitting.sort_days(self.seasons[chosen.index(self.week)])
+        return restated or (not self.current and any(map(fitting.is_young, chosen)))
 
-    def _is_young(self, period: float) -> bool:
-        return self.position < YOUNG_CYCLES * period
+    def _timetable(self) -> timetable.Timetable:
+        """Log the newest jumps, if a week has more steps than nodes, and see which recur."""
+        allowed = self.calendar if self.fixed is None else self.fixed
+        if self.week <= FINE_NODES or self.day not in allowed or not self.now["scale"]:
+            return timetable.NO_TIMETABLE
+        values, log = self.observed.values.copy(), self.observed.jumps
+        for period, season in zip(self.current, self.seasons, strict=False):
+            if period < min(self.day, FINE_NODES):  # its own table has its jumps
+                folding.take_out(season, period, folding.Run(values, 1, len(values) - 1.0))
+        span = LOGGED_WEEKS * self.week
+        jumps.note(log, values, self.now, span)
+        has_week = self.week in allowed and self.position + 1 >= self.week
+        return timetable.draw_up(log, int(self.day), has_week, span)
 
-    def _find(self) -> list[Found]:
+    def _find(self, fitting: Fitting) -> list[Found]:
         needs = {
             period: periods.IF_PROVEN if _is_proven(season) else periods.TO_STAY
             for period, season in zip(self.current, self.seasons, strict=False)
             if period in self.now["seasons"]
         }
-        found = periods.find(self.observed.values, self.calendar, needs)
         expects_long = max(self.calendar, default=0) > MEMORY / CYCLES_IN_HISTORY
-        if self.position > MEMORY and expects_long and self.observed.bin_width:
-            for long in self._find_in_bins(needs):
+        in_bins = self.position > MEMORY and expects_long
+        steps, bins, _ = fitting.without_edges(MEMORY if in_bins else 0)
+        found = periods.find(steps.values, self.calendar, needs)
+        if bins.span:
+            for long in self._find_in_bins(bins, needs):
                 if all(abs(long.period / other.period - 1) > SAME_IN_BINS for other in found):
                     found.append(long)
+        edges = fitting.timetable.edges
+        is_daily = len(edges.get(self.week, ())) > DAYS_A_WEEK
+        for period in sorted({*edges, self.day} if is_daily else edges):
+            found = [other for other in found if abs(period / other.period - 1) > SAME_IN_BINS]
+            found.append(Found(period, np.inf, True))
+        if all(self.week != season.period for season in found) and self._has_days_off():
+            found.append(Found(self.week, 0.0, False))
         found.sort(key=lambda season: (season.period not in self.calendar, -season.strength))
-        return found[:MAX_SEASONS]
+        return [*self._find_year(needs), *found][:MAX_SEASONS]
 
-    def _find_in_bins(self, needs: dict[float, float]) -> list[Found]:
-        width = self.observed.bin_width
+    def _find_in_bins(self, bins: folding.Run, needs: dict[float, float]) -> list[Found]:
+        width = bins.width
         in_steps = {period / width: period for period in (*self.calendar, *self.current)}
         expected = [period / width for period in self.calendar]
         current = {period / width: need for period, need in needs.items()}
-        found = periods.find(self.observed.bins(), expected, current, MEMORY / 2 / width)
+        found = periods.find(bins.values, expected, current, MEMORY / 2 / width)
         return [replace(f, period=in_steps.get(f.period, f.period * width)) for f in found]
 
-    def _install(self, chosen: list[float], restated: bool = False) -> None:
-        """Give each chosen period a profile: the one it had, or one folded from the history."""
-        before = self.seasons.copy()
-        self.seasons[:] = np.zeros((), profiles.SEASON)
-        changed = _without(self.current, chosen) + _without(chosen, self.current)
-        steps, bins = self._unexplained(max(chosen, default=0))
-        strengths = []
-        for index, period in enumerate(chosen):
-            season = self.seasons[index]
-            kept = [old for old in before if _same(old["period"], period)]
-            # A longer profile holds whatever of a shorter season had no profile of its own.
-            is_spoilt = any(_divides(other, period) for other in changed)
-            if kept and not self._is_young(period) and not is_spoilt:
-                self.seasons[index] = kept[0]
-                season["period"] = max(period, season["fine"]["size"])
-            else:
-                is_long = period > steps.span / 2 and bins.span > steps.span * LEAST_CYCLES
-                folding.fit(season, period, bins if is_long else steps)
-            strengths.append(folding.take_out(season, period, steps, bins))
-        self.now["periods"] = _padded(chosen)
-        self.now["main"] = np.argmax(strengths) if chosen else 0
-        if changed or restated or any(map(self._is_young, chosen)):
-            self._restate_levels(steps.values, len(chosen))
+    def _find_year(self, needs: dict[float, float]) -> list[Found]:
+        """At steps under a day, only the weeks' means reach far enough."""
+        if self.observed.step_seconds >= DAY_SECONDS or self.position < LEAST_CYCLES * self.year:
+            return []
+        weeks, width, _ = self.observed.means.weeks()
+        current = {self.year / width: needs[self.year]} if self.year in needs else {}
+        found = periods.find(weeks, [self.year / width], current, np.inf)
+        return [replace(season, period=self.year) for season in found]
 
-    def _unexplained(self, longest: float) -> tuple[folding.Run, folding.Run]:
-        """Copies of the history, and of the bins if the longest period needs them."""
-        values, width = self.observed.values.copy(), max(self.observed.bin_width, 1)
-        bins = self.observed.bins() if longest > len(values) / 2 else values[:0]
-        newest_bin = len(bins) - 0.5 + (self.now["clock"] % width + 0.5) / width
-        return folding.Run(values, 1, len(values) - 1.0), folding.Run(bins, width, newest_bin)
-
-    def _restate_levels(self, adjusted: Array, active: int) -> None:
-        """Levels of the adjusted series must be worked out again when the adjustment changes."""
-        now = self.now
-        values = now["anchor"] + now["unit"] * adjusted.astype(np.float64)
-        for season in self.seasons[:active]:
-            lately = values[-int(season["period"]) :]
-            season["level"] = lately.mean()
-            season["miss"] = max(np.abs(lately - season["level"]).mean(), now["scale"] / 2)
-        now["adjusted"] = values[-1]
-        now["levels"] = [values[-span:].mean() for span in LEVEL_SPANS]
+    def _has_days_off(self) -> bool:
+        """Whether one week shows its two kinds of day, before a second can show a season."""
+        if not self.week <= self.position + 1 < 2 * self.week:
+            return False
+        values, week = self.observed.values, np.empty(COARSE_NODES + 1, np.float32)
+        run = folding.Run(values, 1, len(values) - 1.0)
+        run = run if self.week <= run.span else self.observed.means.bins()
+        folding.fold(run.values, self.week / run.width, run.newest, week)
+        return days.split(week[:-1]).is_unmistakable
 
 
 def _is_proven(season: Record) -> bool:
     """Whether a season's shape has helped in forecasts, which counts for more than a test."""
     agreement, energy = season["agreement"][profiles.SHAPE], season["energy"][profiles.SHAPE]
     return season["cycles"] > PROVEN_CYCLES and agreement > PROVEN_TRUST * energy
-
-
-def _padded(chosen: list[float]) -> list[float]:
-    return [*chosen, *[0.0] * (MAX_SEASONS - len(chosen))]
-
-
-def _same(period: float, other: float) -> bool:
-    return abs(period - other) < SAME_SEASON * other
-
-
-def _without(these: list[float], those: list[float]) -> list[float]:
-    return [period for period in these if not any(_same(period, other) for other in those)]
-
-
-def _divides(period: float, longer: float) -> bool:
-    ratio = longer / period
-    return ratio > LEAST_MULTIPLE and abs(ratio - round(ratio)) < NEAR_WHOLE
