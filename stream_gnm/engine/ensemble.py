@@ -11,6 +11,7 @@ from stream_gnm.gates.paper import PaperGate, check_priors
 from stream_gnm.gates.scores import CellScores, MeanScores
 from stream_gnm.kinds.stage import Kinds
 from stream_gnm.prepare.features import Features
+from stream_gnm.seasons.rests import Rests
 
 
 class Ensemble(Pipeline):
@@ -36,6 +37,7 @@ class Ensemble(Pipeline):
             gate,
             MeanScores(),
             Intervals(),
+            Rests(),
             Kinds(),
         ]
         setup = Setup(

@@ -1,7 +1,5 @@
 """The head of the pipeline: the stages that make samples into blocks of rows."""
 
-from functools import partial
-
 import numpy as np
 
 from stream_gnm.core.rows import CONTEXT, HINTS, PATHS, ROW, SAMPLE, TERMS, Block
@@ -10,7 +8,7 @@ from stream_gnm.core.stage import Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.core.units import SECOND
 from stream_gnm.prepare import level_shifts
-from stream_gnm.prepare.archive import Archive, finished_bins, recent_values
+from stream_gnm.prepare.archive import Archive, Means, recent_values
 from stream_gnm.prepare.blocks import Filled, Fleet, fill_block
 from stream_gnm.prepare.delay import Delay
 from stream_gnm.prepare.history import known_part, known_values
@@ -112,8 +110,8 @@ class Preparation:
         now, archive = series.now, series.archive
         observed = Observed(
             values=known_part(series.history, now),
-            bins=partial(finished_bins, archive, now["anchor"], now["unit"]),
-            bin_width=int(archive["bin_width"]),
+            means=Means(archive, now),
+            jumps=archive["jumps"],
             step_seconds=float(archive["step_seconds"]),
             steps_a_day=int(archive["steps_a_day"]),
             unchanged=int(series.tracker["unchanged"]),

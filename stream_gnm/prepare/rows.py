@@ -148,6 +148,8 @@ def observe(series: Series, sample: Record, outlook: Array) -> None:
     is_believed = verdict != outliers.HELD_BACK
     _keep_anchored(series, sample.value, is_believed)
     _pass_time(series, sample, sample.value if is_believed else now.value, outlook)
+    if is_believed:
+        profiles.recognise_day(series.seasons, sample.value, now.unit, outlook)
 
     value = sample.value if is_believed else now.adjusted + outlook[SEASONAL, 0]
     adjusted = value - outlook[SEASONAL, 0]
