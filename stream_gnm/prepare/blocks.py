@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stream_gnm.core.rows import SAMPLE, UNPUBLISHED
+from stream_gnm.core.rows import ECHO, SAMPLE, UNPUBLISHED
 from stream_gnm.core.types import Array, Record
 from stream_gnm.core.units import SECOND
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
@@ -116,6 +116,7 @@ def fill_block(
         else:
             now, issued = series.now, fleet.issued[index]
             rows.observe(series, sample, block.outlook[made])
+            profiles.carry_edges(series.seasons, now.lag, now.unit, block.outlook[made, ECHO])
             delay.find_places(now, issued, knots, block.places[made], block.matured[made])
             block.rows[made], block.targets[made] = now, UNPUBLISHED if is_held else targets[t]
             is_review_due |= now.position >= series.schedule.review_at

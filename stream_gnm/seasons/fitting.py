@@ -107,9 +107,6 @@ class Fitting:
         # Last year's weather is no guide to this year's, so a year is no finer than its weeks.
         is_by_week = run.width > max(self.means.bin_width, 1)
         folding.fit(season, period, run, int(period / run.width) if is_by_week else FINE_NODES)
-        if run.width == 1 and _same(period, self.year):
-            values = self.now["anchor"] + self.now["unit"] * self.values.astype(np.float64)
-            season["learned_at"] = values.mean() if values.min() > 0 else 0.0
 
     def _mend(self, season: Record, runs: list[Run]) -> None:
         """Fold the tables again, but keep the detail that bins lack, away from every edge."""

@@ -43,8 +43,6 @@ SEASON = np.dtype(
         ("effects", np.float64, (2,)),  # shape and detail at the present phase
         ("agreement", np.float64, (2,)),  # of shape and detail with what came
         ("energy", np.float64, (2,)),
-        ("learned_at", np.float64),  # the level that the tables suit; 0 if they suit any
-        ("growth", np.float64, (2,)),  # agreement and energy of their growing with the level
         ("days", days.DAYS),
         ("edges", EDGES),
         ("swing", tables.layout(tables.SWING_NODES)),
@@ -75,7 +73,6 @@ def turn(seasons: Array, steps: int) -> None:
 def shift(seasons: Array, size: float) -> None:
     for s in range(len(seasons)):
         seasons[s].level += size
-        seasons[s].learned_at += size if seasons[s].learned_at else 0.0
 
 
 @helper
@@ -95,33 +92,17 @@ def _trust(season: Record, part: int) -> float:
 
 
 @helper
-def _rise(season: Record) -> float:
-    """The share by which the level stands above the one that the tables were learned at."""
-    return clip(season.level / season.learned_at - 1, 1.0) if season.learned_at > 0 else 0.0
-
-
-@helper
-def _growth(season: Record) -> float:
-    """The factor on the tables: 1 for an additive season, up to 1 + rise for a multiplicative."""
-    if season.learned_at <= 0:
-        return 1.0
-    trust = season.growth[0] / (season.growth[1] + NEW_PROFILE_CREDIT / season.cycles)
-    return 1 + _rise(season) * min(max(trust, 0.0), 1.0)
-
-
-@helper
 def _add_season(
     season: Record, phase: float, unit: float, path: Array
 ) -> tuple[float, float, float]:
     """Add a season, from a phase on, to a path. Returns its shape, detail and edges there."""
     # shape trust × coarse + detail trust × (fine - coarse) + edges
-    size = unit * _growth(season)
-    of_fine = size * _trust(season, DETAIL)
-    of_coarse = size * _trust(season, SHAPE) - of_fine
+    of_fine = unit * _trust(season, DETAIL)
+    of_coarse = unit * _trust(season, SHAPE) - of_fine
     shape = add_path(season.coarse, season.period, phase, of_coarse, path)
     whole = add_path(season.fine, season.period, phase, of_fine, path)
     edges = add_edges(season.edges, season.period, phase, unit, path)
-    return size * shape, size * (whole - shape), edges
+    return unit * shape, unit * (whole - shape), edges
 
 
 @helper
@@ -166,6 +147,22 @@ def recognise_day(seasons: Array, value: float, unit: float, outlook: Array) -> 
             _add_swap(week, unit * week.days.swapped, outlook[SEASONAL, :left])
 
 
+@helper
+def carry_edges(seasons: Array, lag: float, unit: float, echo: Array) -> None:
+    """Give an echo the edges that are to come in place of those of `lag` steps before."""
+    for s in range(count(seasons)):
+        edges, period, phase = seasons[s].edges, seasons[s].period, seasons[s].phase
+        if edges.count == 0 or period <= lag:
+            continue
+        add_edges(edges, period, phase, unit, echo)
+        earlier = phase - lag / period
+        add_edges(edges, period, earlier % 1, -unit, echo[:1])
+        # It repeats the steps since then, or with no lag the present one.
+        repeated, steps = (earlier + (lag > 0) / period) % 1, max(int(lag), 1)
+        for first in range(1, len(echo), steps):
+            add_edges(edges, period, repeated, -unit, echo[first : first + steps])
+
+
 @lean_kernel
 def rewind(seasons: Array, unit: float, steps: int, outlook: Array) -> float:
     """Turn the seasons back, and return their effect on the first step that is to come again."""
@@ -184,11 +181,6 @@ def _keep_record(season: Record, error: float) -> None:
         agreement = weight * effect * (effect + error)
         season.agreement[part] += fading * (agreement - season.agreement[part])
         season.energy[part] += fading * (weight * effect * effect - season.energy[part])
-    if season.learned_at > 0:
-        plain = (shape + detail) / _growth(season)
-        extra, beyond = plain * _rise(season), shape + detail - plain + error
-        season.growth[0] += fading * (weight * extra * beyond - season.growth[0])
-        season.growth[1] += fading * (weight * extra * extra - season.growth[1])
 
 
 @helper
@@ -204,8 +196,6 @@ def _learn_season(season: Record, error: float, unit: float, expected_swing: flo
     coarse_error = clip(error + detail, limit + abs(detail))
     teach(season.fine, season, rate * clipped / unit, SHARED_DETAIL)
     teach(season.coarse, season, coarse_rate * coarse_error / unit, 1.0)
-    if season.learned_at > 0:
-        season.learned_at += rate / season.period * (season.level - season.learned_at)
     actual_swing = min(abs(error) * inverse(season.miss), LARGEST_SWING_RISE * swing + 1)
     teach(season.swing, season, rate * (actual_swing - expected_swing), 0.0)
     _keep_record(season, clipped)

@@ -45,6 +45,13 @@ def test_a_job_that_moves_leaves_nothing_at_its_old_time():
     assert np.abs(errors(truth, 60)[17:]).max() < 10
 
 
+@pytest.mark.parametrize("step_seconds", [30, 60])
+def test_the_echo_expects_the_edges_of_the_day_that_comes(step_seconds):
+    truth = office(15, step_seconds)
+    by_day = errors_by_day(truth + noise(len(truth)) / 10, truth, step_seconds, cells=["echo"])
+    assert np.abs(by_day[8:]).max() < 2
+
+
 def test_edges_follow_the_local_clock():
     times = pd.date_range("2027-03-08", "2027-04-02", freq="min", tz="Europe/Amsterdam")
     truth = 20 + 60.0 * ((times.day_of_week < 5) & (times.hour >= 9) & (times.hour < 17))
