@@ -45,13 +45,14 @@ class Fitting:
     def is_young(self, period: float) -> bool:
         return self.now["position"] < YOUNG_CYCLES * period
 
-    def update(self, chosen: list[float]) -> None:
-        """Install the chosen periods, unless their profiles only need their edges refreshed."""
+    def update(self, chosen: list[float]) -> bool:
+        """Install the chosen periods and say so, unless only their edges need refreshing."""
         if chosen != self.current or any(map(self.is_young, chosen)) or self._edges_differ(chosen):
             self.install(chosen)
-            return
-        for season in self.seasons[: len(chosen)]:
+            return True
+        for season in self.seasons[: len(chosen)] if self.timetable.edges else ():
             self._set_edges(season)
+        return False
 
     def install(self, chosen: list[float], restated: bool = False) -> None:
         """Give each chosen period a profile: the one it had, or one folded from the history."""
@@ -156,6 +157,8 @@ class Fitting:
 
     def _edges_differ(self, chosen: list[float]) -> bool:
         """Whether the tables in use were learned beside other edges than the timetable's."""
+        if not self.timetable.edges:
+            return bool(self.seasons["edges"]["count"].any())
         edges = {period: own for period, own in self.timetable.edges.items() if period in chosen}
         return not edges.keys() <= set(self.current) or not all(
             self._has_edges(season, edges.get(period, NO_TIMETABLE.sightings))

@@ -18,7 +18,7 @@ JUMPS = np.dtype(
         ("first", np.int64),  # the clock at which the log begins
         ("last", np.int64),  # and ends
         ("ages", np.int32, (LOGGED,)),  # steps from the one before each jump until `last`
-        ("sizes", np.float32, (LOGGED,)),  # 0 for an empty place
+        ("sizes", np.float32, (LOGGED,)),  # the empty places, which come last, have 0
         ("widths", np.uint8, (LOGGED,)),
     ],
     align=True,
@@ -43,6 +43,9 @@ def note(log: Record, values: Array, now: Record, span: float) -> None:
         return
     new = np.empty(MEMORY, JUMP)
     new = new[: _find(values, new)]
+    if not len(new) and not log["sizes"][0]:
+        log["last"] = last
+        return
     new["start"] += oldest
     new["size"] *= now["unit"]
     old, settled = logged(log), log["last"] - WIDEST - AROUND  # the newest were seen only in part

@@ -110,15 +110,16 @@ class Review:
             return restated  # a stuck sensor says nothing of its seasons
         if chosen == self.current and (self.seasons["days"]["odds"] > 0).any():
             return restated  # a holiday is no time to fold
-        fitting.update(chosen)
-        if self.week in chosen:
+        is_new = fitting.update(chosen)
+        if self.week in chosen and (is_new or self.position % self.week < LONGEST_WAIT):
             fitting.sort_days(self.seasons[chosen.index(self.week)])
         return restated or (not self.current and any(map(fitting.is_young, chosen)))
 
     def _timetable(self) -> timetable.Timetable:
         """Log the newest jumps, if a week has more steps than nodes, and see which recur."""
         allowed = self.calendar if self.fixed is None else self.fixed
-        if self.week <= FINE_NODES or self.day not in allowed or not self.now["scale"]:
+        is_too_young = self.position < min(self.day, LONGEST_WAIT)  # the history will still have it
+        if self.week <= FINE_NODES or is_too_young or self.day not in allowed:
             return timetable.NO_TIMETABLE
         values, log = self.observed.values.copy(), self.observed.jumps
         for period, season in zip(self.current, self.seasons, strict=False):
@@ -126,6 +127,8 @@ class Review:
                 folding.take_out(season, period, folding.Run(values, 1, len(values) - 1.0))
         span = LOGGED_WEEKS * self.week
         jumps.note(log, values, self.now, span)
+        if not log["sizes"][0]:
+            return timetable.NO_TIMETABLE._replace(day=self.day)
         has_week = self.week in allowed and self.position + 1 >= self.week
         return timetable.draw_up(log, int(self.day), has_week, span)
 

@@ -48,8 +48,8 @@ def test_a_job_that_moves_leaves_nothing_at_its_old_time():
 @pytest.mark.parametrize("step_seconds", [30, 60])
 def test_the_echo_expects_the_edges_of_the_day_that_comes(step_seconds):
     truth = office(15, step_seconds)
-    by_day = errors_by_day(truth + noise(len(truth)) / 10, truth, step_seconds, cells=["echo"])
-    assert np.abs(by_day[8:]).max() < 2
+    by_day = errors_by_day(truth + 2 * noise(len(truth)), truth, step_seconds, cells=["echo"])
+    assert np.abs(by_day[8:]).max() < 15
 
 
 def test_edges_follow_the_local_clock():
