@@ -1,12 +1,13 @@
 """Lengths of time as people type them: "60s", "5m", "1h30m", and steps such as "1mo"."""
 
+import math
 import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
-from stream_gnm.core.units import DAY_SECONDS, MONTH_SECONDS
+from stream_gnm.core.units import MONTH_SECONDS, WEEKDAYS_A_WEEK
 
 _UNITS = {
     "w": timedelta(weeks=1),
@@ -77,10 +78,24 @@ def format_step(step: timedelta | str) -> str:
 
 
 def step_length(step: timedelta | str) -> timedelta:
-    """How long a step is; on average, for months."""
+    """How long a step is; on average, for months and weekdays."""
     if isinstance(step, timedelta):
         return step
-    return timedelta(seconds=DAY_SECONDS if step == "weekday" else MONTH_SECONDS * MONTHS_IN[step])
+    if step == "weekday":
+        return _UNITS["w"] / WEEKDAYS_A_WEEK
+    return timedelta(seconds=MONTH_SECONDS * MONTHS_IN[step])
+
+
+def steps_in(span: timedelta, step: timedelta | str) -> int:
+    """How many steps it takes to cover a span, wherever it starts.
+
+    >>> [steps_in(timedelta(days), "weekday") for days in (3, 7, 10)]
+    [3, 5, 8]
+    """
+    if step != "weekday":
+        return math.ceil(span / step_length(step))
+    weeks, rest = divmod(span, _UNITS["w"])
+    return weeks * WEEKDAYS_A_WEEK + min(math.ceil(rest / _UNITS["d"]), WEEKDAYS_A_WEEK)
 
 
 Duration = Annotated[

@@ -1,19 +1,13 @@
-"""Keeping the grid under the readings, through jitter, drift, clock changes and weekends."""
+"""Keeping the grid under the readings, through jitter, drift and clock changes."""
 
 import math
 
+import numpy as np
+
 from stream_gnm.core.types import Record
 from stream_gnm.core.units import DAY, HOUR
-from stream_gnm.grid.calendar import (
-    DAYS_A_WEEK,
-    MONDAY,
-    WEEKDAYS_A_WEEK,
-    follow_month_day,
-    is_monthly,
-    is_weekday,
-    slot_time,
-)
-from stream_gnm.grid.digests import EMPTY, digest_at
+from stream_gnm.grid.calendar import from_utc, slot_time, to_utc
+from stream_gnm.grid.months import is_monthly
 from stream_gnm.grid.records import MANY_READINGS
 from stream_gnm.jit import helper
 
@@ -23,8 +17,6 @@ PHASE_LOCKED = 0.5  # length of the mean phase; readings at random times give ab
 DRIFT_LIMIT = 0.15  # in steps
 MONTH_DAY_TOLERANCE = 5 * DAY  # a monthly reading this near its slot moves the day of the month
 CLOCK_CHANGE_STEP = 3 * HOUR  # from this step up, a reading just an hour off is a change of clock
-FRIDAY_TO_MONDAY = DAYS_A_WEEK - WEEKDAYS_A_WEEK + 1
-EMPTY_WEEKENDS = 4  # how many earlier weekends must have had no reading
 
 
 @helper
@@ -60,17 +52,22 @@ def _track_phase(grid: Record, miss: int) -> None:
 
 
 @helper
+def _has_many_readings(grid: Record) -> bool:
+    """The first of many readings in a slot says nothing of where slots lie."""
+    return grid.combining or grid.count >= MANY_READINGS
+
+
+@helper
 def advance_calendar(grid: Record, advance: int, time: int) -> None:
     """Move the newest slot on by `advance` steps, for a reading at `time`."""
     calendar = grid.calendar
-    before = calendar.time
     calendar.time = slot_time(calendar, advance)
-    if grid.combining or grid.count >= MANY_READINGS:
-        return  # the first of many readings says nothing of the phase
+    if _has_many_readings(grid):
+        return
     miss = time - calendar.time
     if is_monthly(calendar):
-        if miss and abs(miss) < MONTH_DAY_TOLERANCE:
-            follow_month_day(calendar, before, time)
+        if abs(miss) < MONTH_DAY_TOLERANCE:
+            calendar.time = time
     elif abs(miss) == HOUR and calendar.step >= CLOCK_CHANGE_STEP and not grid.phase_y:
         calendar.time = time  # the sender keeps a local time that the settings do not name
     elif miss or grid.phase_y:
@@ -78,20 +75,18 @@ def advance_calendar(grid: Record, advance: int, time: int) -> None:
 
 
 @helper
-def review_weekends(grid: Record, time: int) -> None:
-    """Make a daily grid skip weekends while the readings do."""
-    calendar = grid.calendar
-    today = calendar.time // DAY
-    days = (time - calendar.time + DAY // 2) // DAY
-    if calendar.weekdays:
-        calendar.weekdays = days <= 0 or is_weekday(calendar, today + days)
-        return
-    # Weeks may start on Sunday, by custom or because local midnight is the evening before in UTC.
-    week_start = (today + FRIDAY_TO_MONDAY) % DAYS_A_WEEK
-    if days != FRIDAY_TO_MONDAY or week_start not in (MONDAY, MONDAY - 1):
-        return
-    for weeks_ago in range(1, EMPTY_WEEKENDS + 1):
-        saturday = grid.slot + 1 - DAYS_A_WEEK * weeks_ago
-        if digest_at(grid, saturday) > EMPTY or digest_at(grid, saturday + 1) > EMPTY:
-            return
-    calendar.weekdays, calendar.week_start = True, week_start
+def misses_its_date(grid: Record, steps: int, time: int) -> bool:
+    """Whether a monthly reading so many steps on puts the days of the month in doubt."""
+    if _has_many_readings(grid):
+        return False
+    is_new = grid.since_anchor <= 2  # laid by one stamp, which says little
+    return is_new or 0 < abs(time - slot_time(grid.calendar, steps)) < MONTH_DAY_TOLERANCE
+
+
+@helper
+def keep_local(calendar: Record, zone: np.ndarray) -> None:
+    """Put a grid with opening hours on local time, if a clock change would miss its slots."""
+    if HOUR < calendar.step < DAY:
+        utc = to_utc(calendar, zone, calendar.time)
+        calendar.local = calendar.week_slots > 0
+        calendar.time = from_utc(calendar, zone, utc)

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from stream_gnm.core.types import Record
-from stream_gnm.core.units import DAY, HOUR, MINUTE, MONTH, SECOND
-from stream_gnm.grid.records import INTERVALS
+from stream_gnm.core.units import DAY, DAYS_A_WEEK, HOUR, MINUTE, MONTH, SECOND, WEEK
+from stream_gnm.grid.months import HALF_MONTH
+from stream_gnm.grid.records import INTERVALS, count_bits
 from stream_gnm.jit import helper, scratch
 
 YOUNG = 16  # intervals during which the step follows the estimate freely
@@ -25,7 +26,7 @@ REGULAR, NO_RHYTHM = 0.85, 0.6  # shares of the intervals that are near it
 MOSTLY_EQUAL = 0.75  # share of the near ones that equal it
 FEW = 2  # near intervals, which say little
 TOLERANCE, TOLERANCE_OF_FEW = 0.01, 0.15  # of their mean, beyond two standard errors
-MONTH_TOLERANCE = 3.5 * DAY
+MONTH_TOLERANCE, HALF_MONTH_TOLERANCE = 3.5 * DAY, 0.8 * DAY  # the latter leaves out a fortnight
 # So many equal intervals are a fixed number of days, since months and years vary.
 EQUAL_MONTHS, EQUAL_YEARS = 3, 9
 
@@ -87,9 +88,23 @@ def _beat(intervals: np.ndarray) -> int:
 
 
 @helper
-def _estimate(intervals: np.ndarray, step: int, held: bool) -> tuple[int, float]:
-    """The step that fits, which is `step` if that does, and the share of intervals near it."""
-    typical = _typical(intervals)
+def _cancelling(grid: Record, mean: float) -> float:
+    """The standard error of the mean interval, over what it would be if they were independent.
+
+    Where stamps are jittered, a long interval is followed by a short one, so it is far less.
+    """
+    before = squares = products = 0.0
+    for back in range(1, min(grid.interval_count, INTERVALS) + 1):
+        off = grid.intervals[(grid.interval_count - back) % INTERVALS] - mean
+        off = off if abs(off) <= NEAR * mean else 0.0
+        squares, products, before = squares + off * off, products + off * before, off
+    return math.sqrt(min(max(1 + 2 * products / squares, 1 / INTERVALS), 1.0)) if squares else 1.0
+
+
+@helper
+def _estimate(intervals: np.ndarray, grid: Record) -> tuple[int, float]:
+    """The step that fits, which is the grid's if that does, and the share of intervals near it."""
+    step, held, typical = grid.calendar.step, grid.held, _typical(intervals)
     near = equal = 0
     total = squares = 0.0
     for interval in intervals:
@@ -100,14 +115,15 @@ def _estimate(intervals: np.ndarray, step: int, held: bool) -> tuple[int, float]
             squares += float(interval - typical) ** 2
     share, mean = near / len(intervals), typical + total / near
     spread = math.sqrt(max(squares / near - (total / near) ** 2, 0.0))
-    tolerance = (
-        2 * spread / math.sqrt(near) + (TOLERANCE if near > FEW else TOLERANCE_OF_FEW) * mean
-    )
+    error = 2 * spread / math.sqrt(near)
+    slack = (TOLERANCE if near > FEW else TOLERANCE_OF_FEW) * mean
 
     months = round(mean / MONTH)
     fixed_days = equal == near and near >= (EQUAL_MONTHS if months < 12 else EQUAL_YEARS)
     if months and abs(mean - months * MONTH) <= MONTH_TOLERANCE and not fixed_days:
         return months * MONTH, share
+    if abs(mean - HALF_MONTH) <= HALF_MONTH_TOLERANCE and equal < near:
+        return HALF_MONTH, share
     if held and _beat(intervals):
         return _beat(intervals), share
     is_borne_out = (near > FEW or typical % SECOND == 0) and (equal > 1 or share == 1)
@@ -116,12 +132,32 @@ def _estimate(intervals: np.ndarray, step: int, held: bool) -> tuple[int, float]
     if held or share < NO_RHYTHM:  # short enough that most readings get a slot of their own
         short = intervals[len(intervals) // 4]
         return (step if short / 3 < step < 2 * short else _nearest_round(short)), share
-    if abs(_nearest_round(mean) - mean) <= tolerance:
+    if abs(_nearest_round(mean) - mean) <= error + slack:
         return _nearest_round(mean), share
-    if abs(step - mean) <= tolerance:
-        return step, share
     unit = DAY if mean > 2 * DAY else 10 ** max(int(math.log10(mean)) - 1, 0)
+    slack = min(slack, unit / 2) if near > FEW else slack
+    if abs(step - mean) <= error * _cancelling(grid, mean) + slack:
+        return step, share
     return round(mean / unit) * unit, share
+
+
+@helper
+def _keeps_weekdays(grid: Record) -> bool:
+    """Whether readings are whole days apart, and come on the same few days of each week."""
+    days, span, count = 1, 0, 0  # bits, from the newest reading's day back
+    for back in range(1, min(grid.interval_count, INTERVALS) + 1):
+        interval = grid.intervals[(grid.interval_count - back) % INTERVALS]
+        whole = round(interval / DAY)
+        if abs(interval - whole * DAY) > NEAR / 2 * DAY or not whole:
+            return False
+        if span + whole >= np.iinfo(np.int64).bits - 1:
+            break
+        span, count = span + whole, count + 1
+        days |= 1 << span
+    if span < DAYS_A_WEEK or span > count * (DAYS_A_WEEK - 2):
+        return False
+    later = count_bits(days & (1 << span - DAYS_A_WEEK + 1) - 1)  # with a week before them
+    return count_bits(days & days >> DAYS_A_WEEK) >= MOSTLY_EQUAL * later
 
 
 @helper
@@ -140,21 +176,31 @@ def _lately_in_step(grid: Record) -> bool:
 
 
 @helper
-def review_step(grid: Record, utc: int) -> int:
-    """Note the interval that ends at `utc`, and return the step that the series should have."""
-    step, interval = grid.calendar.step, utc - grid.latest
+def note_interval(grid: Record, utc: int) -> None:
+    interval = utc - grid.latest
     if interval > DAY / 2 and interval % DAY in (HOUR, DAY - HOUR):  # days across a clock change
         interval = round(interval / DAY) * DAY
     grid.intervals[grid.interval_count % INTERVALS] = interval
     grid.interval_count += 1
-    grid.misfits = grid.misfits << 1 | (interval != step)
+    grid.misfits = grid.misfits << 1 | (interval != grid.calendar.step)
+
+
+@helper
+def review_step(grid: Record, utc: int) -> int:
+    """The step that the series should have, given the intervals up to `utc`."""
+    step = grid.calendar.step
     young = grid.interval_count <= YOUNG
     if not grid.misfits or not (young or grid.interval_count % REVIEW_EVERY == 0):
         return step
 
     intervals = scratch(INTERVALS, np.int64)[: grid.interval_count]
     _sort_into(intervals, grid)
-    fitted, share = _estimate(intervals, step, grid.held)
+    fitted, share = _estimate(intervals, grid)
+    if fitted > DAY and intervals[0] < WEEK:
+        is_ragged = share < REGULAR and fitted < WEEK and _beat(intervals) == DAY
+        has_closed_days = step == DAY and grid.calendar.week_slots > 0
+        if _keeps_weekdays(grid) or (young and (is_ragged or has_closed_days)):
+            return DAY
     if young:
         return fitted
     if is_near(step, fitted):

@@ -1,8 +1,9 @@
 """Readings from before the newest slot, and clocks that change for good."""
 
 from stream_gnm.core.types import Record
-from stream_gnm.core.units import DAY, HOUR, WEEK, WEEKDAYS_A_WEEK
-from stream_gnm.grid.calendar import is_weekday, slot_time, to_utc
+from stream_gnm.core.units import DAY, HOUR, WEEK
+from stream_gnm.grid.alignment import keep_local
+from stream_gnm.grid.calendar import from_utc, is_open_slot, open_steps, slot_time, steps_to, to_utc
 from stream_gnm.grid.digests import (
     BETWEEN_LANDMARKS,
     EMPTY,
@@ -11,6 +12,7 @@ from stream_gnm.grid.digests import (
     digest_at,
     note_digest,
 )
+from stream_gnm.grid.gaps import fill_gap, forget_gaps
 from stream_gnm.grid.records import (
     JUMP_STEPS,
     RECENT_SLOTS,
@@ -54,27 +56,34 @@ def is_return(grid: Record, utc: int) -> bool:
 @helper
 def _cycle_steps(calendar: Record) -> int:
     """Steps in a day, or for long steps in a week; 1 if that is not a handy whole number."""
+    if calendar.week_slots:
+        return calendar.week_slots
     cycle = WEEK if calendar.step >= HOUR else DAY
     if cycle % calendar.step or cycle // calendar.step > JUMP_STEPS:
         return 1
-    return WEEKDAYS_A_WEEK if calendar.weekdays else cycle // calendar.step
+    return cycle // calendar.step
 
 
 @helper
 def change_clock(grid: Record, batch: Batch, advance: int, utc: int, value: float) -> None:
     """Take a reading's clock as the series' own. The models see only `advance` steps pass."""
     close_slot(grid, batch)
-    step = grid.calendar.step
+    calendar = grid.calendar
     if is_return(grid, utc):
-        advance = grid.former_slot + round((utc - grid.former_time) / step) - grid.slot
+        advance = grid.former_slot + round((utc - grid.former_time) / calendar.step) - grid.slot
+        if calendar.week_slots and not grid.clock_changed:
+            steps = steps_to(calendar, from_utc(calendar, batch.zone, utc))
+            advance = open_steps(calendar, batch.zone, steps)
         if advance < 1:  # the models cannot go back, so they go on to the same point of the cycle
-            advance = (advance - 1) % _cycle_steps(grid.calendar) + 1
+            advance = (advance - 1) % _cycle_steps(calendar) + 1
         grid.former_slot, grid.clock_changed = 0, False
     else:
         note_departure(grid, True)
-    grid.calendar.weekdays &= is_weekday(grid.calendar, utc // DAY)
     anchor(grid, batch.zone, utc)
+    keep_local(calendar, batch.zone)
+    calendar.repeats = 0
     open_slot(grid, batch, advance, 0, utc, value)
+    forget_gaps(grid)
 
 
 @helper
@@ -112,14 +121,18 @@ def take_late(grid: Record, batch: Batch, steps: int, utc: int, value: float) ->
     elif known != BETWEEN_LANDMARKS and -steps >= RECENT_SLOTS and grid.run_length > 1:
         grid.run_conflict += SET_BACK_RUN * CONFLICT_WEIGHT
 
+    if known == EMPTY:
+        fill_gap(grid, slot)
+    back = open_steps(grid.calendar, batch.zone, steps)
+    is_open = is_open_slot(grid.calendar, batch.zone, steps)
     undoes_jump = _after_lone_stamp(grid) and utc > grid.former_time and -steps > SET_BACK_RUN
     if grid.run_length >= SET_BACK_RUN and (
         grid.run_conflict >= SET_BACK_RUN * CONFLICT_WEIGHT or undoes_jump
     ):
         change_clock(grid, batch, grid.run_length, utc, value)
-    elif known >= EMPTY and _can_repair(grid, steps, known == EMPTY):
+    elif known >= EMPTY and is_open and _can_repair(grid, back, known == EMPTY):
         note_digest(grid, slot, digested)
         time = to_utc(grid.calendar, batch.zone, slot_time(grid.calendar, steps))
-        write_sample(grid, batch, steps + grid.owed, time, value)
+        write_sample(grid, batch, back + grid.owed, time, value)
     else:
         set_aside(batch, Reason.DUPLICATE if grid.replaying and known < EMPTY else Reason.LATE)

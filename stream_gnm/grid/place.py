@@ -6,10 +6,13 @@ import numpy as np
 
 from stream_gnm.core.types import Record
 from stream_gnm.core.units import DAY, SECOND, YEAR
-from stream_gnm.grid.alignment import advance_calendar, review_weekends, settle
-from stream_gnm.grid.calendar import from_utc, steps_to
-from stream_gnm.grid.inference import is_near, review_step
+from stream_gnm.grid.alignment import advance_calendar, misses_its_date, settle
+from stream_gnm.grid.calendar import from_utc, open_steps, steps_to
+from stream_gnm.grid.gaps import SHORTEST_CLOSURE, forget_gaps, log_gap, note_arrival
+from stream_gnm.grid.hours import is_open, never_close
+from stream_gnm.grid.inference import is_near, note_interval, review_step
 from stream_gnm.grid.late import SET_BACK_RUN, change_clock, is_return, note_departure, take_late
+from stream_gnm.grid.months import is_monthly
 from stream_gnm.grid.records import JUMP_STEPS, Batch, Combine, Reason, set_aside
 from stream_gnm.grid.slots import anchor, close_slot, join_slot, open_slot, restart
 from stream_gnm.jit import helper, lean_kernel
@@ -26,20 +29,34 @@ LONGEST_FIRST_INTERVAL, FIRST_INTERVAL_RATIO = 2 * YEAR, 10
 def _begin(grid: Record, batch: Batch, utc: int, value: float) -> None:
     restart(grid)
     grid.slot = 0
+    forget_gaps(grid)
+    if not grid.step_given:
+        never_close(grid.calendar)
     anchor(grid, batch.zone, utc)
     open_slot(grid, batch, 1, 0, utc, value)
 
 
 @helper
-def _change_step(grid: Record, batch: Batch, step: int) -> None:
+def _change_step(grid: Record, batch: Batch, step: int, utc: int) -> None:
     close_slot(grid, batch)
     if grid.calendar.step and not is_near(grid.calendar.step, step):
         restart(grid)
         grid.slot, grid.former_slot, grid.clock_changed = 1, 0, False
         grid.crowded, grid.count, grid.combining = 0, 1, False
-    grid.calendar.step, grid.calendar.weekdays = step, False
+    grid.calendar.step = step
+    never_close(grid.calendar)
+    forget_gaps(grid)
     anchor(grid, batch.zone, grid.latest)
     grid.since_anchor = 1
+    log_gap(grid, round((utc - grid.latest) / step))
+
+
+@helper
+def _last_open(calendar: Record, steps: int) -> int:
+    """Where closed days are given, their readings count for the day before."""
+    while steps and not is_open(calendar, calendar.time + steps * calendar.step):
+        steps -= 1
+    return steps
 
 
 @helper
@@ -47,20 +64,26 @@ def _take(grid: Record, batch: Batch, utc: int, value: float) -> None:
     """Place a reading whose stamp is believed."""
     calendar = grid.calendar
     grid.repeats_values |= value == grid.latest_value
-    if utc > grid.latest and not grid.step_given:
-        step = review_step(grid, utc)
+    if utc > grid.latest:
+        note_interval(grid, utc)
+        step = calendar.step if grid.step_given else review_step(grid, utc)
         if step != calendar.step:
-            _change_step(grid, batch, step)
+            _change_step(grid, batch, step, utc)
     steps, time = 0, from_utc(calendar, batch.zone, utc)
     if calendar.step:
-        if calendar.step == DAY and not grid.step_given:
-            review_weekends(grid, time)
         settle(grid, time)
         steps = steps_to(calendar, time)
+        if grid.step_given and calendar.week_slots:
+            steps = _last_open(calendar, steps)
 
     if steps > 0:
         close_slot(grid, batch)
-        if steps > SET_BACK_RUN:
+        # The grid numbers all its slots, but the models see only the open ones. A reading in
+        # closed time takes a step too, at which the seasons stand still.
+        advance = open_steps(calendar, batch.zone, steps) if calendar.week_slots else steps
+        calendar.repeats = max(1 - advance, 0)
+        grid.owed -= steps - max(advance, 1)
+        if advance > SET_BACK_RUN:
             note_departure(grid, False)
         advance_calendar(grid, steps, time)
         open_slot(grid, batch, steps, utc - grid.latest, utc, value)
@@ -73,7 +96,27 @@ def _take(grid: Record, batch: Batch, utc: int, value: float) -> None:
 
 
 @helper
-def _is_jump(grid: Record, utc: int) -> bool:
+def _pauses(grid: Record, batch: Batch, utc: int, value: float) -> bool:
+    """Whether the calendar must be reviewed before a stamp is taken. Each is reviewed once."""
+    calendar, cursor = grid.calendar, batch.cursor
+    is_plain = calendar.step < DAY and not calendar.week_slots
+    if cursor.paused or not calendar.step or (is_plain and utc - grid.latest < SHORTEST_CLOSURE):
+        cursor.paused = False
+        return False
+    time = from_utc(calendar, batch.zone, utc)
+    steps = steps_to(calendar, time)
+    if steps > 0 and is_monthly(calendar):
+        cursor.paused = misses_its_date(grid, steps, time)
+    elif steps > 0:
+        cursor.paused = note_arrival(grid, batch.zone, steps, value)
+    if cursor.paused:
+        cursor.paused_at = utc
+        close_slot(grid, batch)
+    return cursor.paused
+
+
+@helper
+def _is_jump(grid: Record, zone: np.ndarray, utc: int) -> bool:
     calendar = grid.calendar
     if not calendar.step:
         return not 0 <= utc - grid.latest <= LONGEST_FIRST_INTERVAL
@@ -81,7 +124,7 @@ def _is_jump(grid: Record, utc: int) -> bool:
         return False
     steps = steps_to(calendar, utc)
     if steps >= -JUMP_STEPS:
-        return steps > JUMP_STEPS
+        return open_steps(calendar, zone, steps) > JUMP_STEPS
     # Within the span already seen, it may be a replay, which takes more than one reading to tell.
     return grid.slot + steps < 1 or is_return(grid, utc)
 
@@ -111,7 +154,7 @@ def _follows_new_clock(grid: Record, batch: Batch, next_utc: int) -> bool:
         return first_was_wrong
     changed = not 0 < leap <= YEAR or (grid.clock_changed and is_return(grid, utc))
     if changed:
-        change_clock(grid, batch, 1, utc, value)
+        change_clock(grid, batch, np.int64(1), utc, value)
     return changed
 
 
@@ -132,6 +175,22 @@ def _drop_waiting(grid: Record, batch: Batch) -> None:
 
 
 @helper
+def _count_believed(grid: Record, batch: Batch, utc: int, value: float) -> int:
+    """How many readings to take: none if this one jumps, two if it confirms one that did."""
+    if batch.cursor.paused:  # the review may have changed what counts as a jump
+        return 1 + grid.waiting
+    if not _is_jump(grid, batch.zone, utc):
+        _drop_waiting(grid, batch)
+        return 1
+    if _confirms(grid, utc):
+        grid.waiting = not _follows_new_clock(grid, batch, utc)
+        return 1 + grid.waiting
+    _drop_waiting(grid, batch)
+    grid.waiting, grid.waiting_time, grid.waiting_value = True, utc, value
+    return 0
+
+
+@helper
 def _is_among(value: float, values: np.ndarray) -> bool:
     for other in values:  # noqa: SIM110 (numba has no generators)
         if value == other:
@@ -146,12 +205,16 @@ def place(
     readings: tuple,
     missing: np.ndarray,
     batch_arrays: tuple,
-) -> None:
-    """Turn readings into samples and steps, which the cursor counts. Rows below 0 are skipped."""
+) -> bool:
+    """Turn readings into samples and steps, which the cursor counts. Rows below 0 are skipped.
+
+    Returns whether it has paused for `review`, after which it must be called again.
+    """
     cursors, samples, steps, zone = batch_arrays
     batch = Batch(cursors[0], samples, steps, zone)
     micros, values, starts = readings
-    for source, row in enumerate(rows):
+    for source in range(batch.cursor.source, len(rows)):
+        row = rows[source]
         if row < 0:
             continue
         grid, utc, value = grids[row], micros[source], values[source]
@@ -169,17 +232,15 @@ def place(
             set_aside(batch, Reason.OVERLAP)
         elif _is_repeat(grid, utc, value):
             set_aside(batch, Reason.DUPLICATE)
-        elif not _is_jump(grid, utc):
-            _drop_waiting(grid, batch)
-            _take(grid, batch, utc, value)
-        elif not _confirms(grid, utc):
-            _drop_waiting(grid, batch)
-            grid.waiting, grid.waiting_time, grid.waiting_value = True, utc, value
         else:
-            grid.waiting = False
-            if not _follows_new_clock(grid, batch, utc):
-                _take(grid, batch, grid.waiting_time, grid.waiting_value)
-            _take(grid, batch, utc, value)
+            for _ in range(_count_believed(grid, batch, utc, value)):
+                stamp = grid.waiting_time if grid.waiting else utc
+                reading = grid.waiting_value if grid.waiting else value
+                if _pauses(grid, batch, stamp, reading):
+                    return True
+                grid.waiting = False
+                _take(grid, batch, stamp, reading)
+    return False
 
 
 @lean_kernel

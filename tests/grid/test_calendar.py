@@ -79,3 +79,36 @@ def test_the_models_hear_of_clock_changes():
         "2026-03-29T01",
         "2026-10-25T01",
     ]
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize(
+    "frequency", ["SMS", "SME", "BME", "BMS", "BQE", "BQS", "BYE", "2W", "15D"]
+)
+def test_days_of_the_month_and_business_days_are_kept(frequency, zone):
+    for days in np.random.default_rng(0).integers(0, 5000, 12):
+        times = dates(frequency, zone, pd.Timestamp("2000-01-01") + pd.Timedelta(days=days), 60)
+        assert_future_is(on_grid(times, timezone=zone or "UTC"), times, settled=20)
+
+
+@pytest.mark.parametrize(
+    ("days", "roll"), [([14, -1], "backward"), ([4, 19], "forward"), ([24], "backward")]
+)
+def test_pay_days_move_off_weekends(days, roll):
+    months = np.arange("2020-01", "2025-01", dtype="M8[M]")
+    nominal = np.sort(np.concatenate([(months + (day < 0)).astype("M8[D]") + day for day in days]))
+    times = np.busday_offset(nominal, 0, roll).astype("M8[us]")
+    assert_future_is(on_grid(times), times, settled=12)
+
+
+def test_a_holiday_does_not_move_the_business_month_end():
+    times = dates("BME", count=80)
+    moved = times - np.timedelta64(1, "D") * (np.arange(80) == 30)
+    out = on_grid(moved)
+    np.testing.assert_array_equal(out.stamps, moved)
+    np.testing.assert_array_equal(out.future(20)[30], times[31:51])
+
+
+def test_a_given_month_follows_business_days_too():
+    times = dates("BME")
+    assert_future_is(on_grid(times, step="1mo"), times, settled=8)

@@ -278,3 +278,10 @@ def test_the_time_pages_example_runs():
     names = {}
     exec(page.partition("```python")[2].partition("```")[0], names)
     assert len(names["forecasts"]) == 3
+
+
+@pytest.mark.parametrize("step", [37, 45, 90])
+def test_a_jittered_step_that_is_not_round_settles_on_the_true_one(step):
+    for seed in range(30):
+        scatter = np.random.default_rng(seed).uniform(-0.1, 0.1, 600)
+        assert on_grid((np.arange(600) + scatter) * step).step == step

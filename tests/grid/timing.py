@@ -35,6 +35,8 @@ def on_grid(times, values=None, *, name="s", info=None, flush=False, cuts=(), **
     if flush:
         parts.append(keeper.close(grids))
     samples, steps = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    recalled = np.isnan(samples["value"])
+    relayings, samples = int(samples["restart"][recalled].sum()), samples[~recalled]
     stamps = steps["timestamp"].astype("M8[us]")
     return SimpleNamespace(
         samples=samples,
@@ -46,6 +48,7 @@ def on_grid(times, values=None, *, name="s", info=None, flush=False, cuts=(), **
         step=steps["step_seconds"][-1] if len(steps) else None,
         repairs=samples[samples["advance"] <= 0][["advance", "value"]].tolist(),
         restarts=int(samples["restart"].sum()),
+        relayings=relayings,
         set_aside=dict(set_aside),
         future=lambda horizon: keeper.future_times(steps["calendar"], horizon),
     )
