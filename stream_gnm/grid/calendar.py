@@ -139,7 +139,7 @@ def mean_step_seconds(calendar: Record) -> float:
 def slot_time(calendar: Record, steps: int) -> int:
     """The time of the slot so many steps after the newest, open or not."""
     if is_monthly(calendar):
-        return month_slot(calendar, np.int64(steps))
+        return month_slot(calendar, steps)
     return calendar.time + steps * calendar.step
 
 

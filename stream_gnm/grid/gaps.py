@@ -42,7 +42,7 @@ def forget_gaps(grid: Record) -> None:
 @helper
 def _age(grid: Record, kept: int) -> int:
     """Slots from one in the log, which keeps only the low bits of its number, to the newest."""
-    return np.int64(np.int32(grid.slot - kept))
+    return int(np.int32(grid.slot - kept))
 
 
 @helper

@@ -4,6 +4,8 @@ Days and months are counted from 1970. A day of the month counts from its start 
 or if negative from its end (-1 is the last).
 """
 
+from typing import Any
+
 import numpy as np
 
 from stream_gnm.core.types import Record
@@ -38,7 +40,7 @@ def _month_of(day: int) -> int:
     return month if _first_day(month) <= day else month - 1
 
 
-@lean_kernel
+@helper
 def _date(month: int, month_day: int, roll: int) -> int:
     """A day of a month, moved from a weekend to the weekday before (-1) or after (1)."""
     first, last = _first_day(month), _first_day(month + 1) - 1
@@ -56,7 +58,7 @@ def _slot_date(calendar: Record, number: int) -> int:
         month, is_second = divmod(number, 2)
         if (month_day % LONGEST_MONTH < calendar.other_day % LONGEST_MONTH) == is_second:
             month_day = calendar.other_day
-    return _date(month, np.int64(month_day), np.int64(calendar.roll))
+    return _date(month, month_day, calendar.roll)
 
 
 @lean_kernel
@@ -96,8 +98,8 @@ def _best_day(calendar: Record, dates: np.ndarray, roll: int) -> tuple[int, floa
     """The day of the month that fits dates best, and how well. Of equals, the likeliest."""
     month = _month_of(dates[0])
     start, end = dates[0] - _first_day(month), dates[0] - _first_day(month + 1)
-    kept = np.int64(calendar.month_day)
-    other = np.int64(calendar.other_day) if calendar.step == HALF_MONTH else kept
+    kept: Any = np.int64(calendar.month_day)  # numba loops only over tuples of one type
+    other: Any = np.int64(calendar.other_day) if calendar.step == HALF_MONTH else kept
     best, best_fit = kept, 0.0
     for rolled in range(WEEKEND + 1 if roll else 1):
         for month_day in (-1, 0, kept, other, start - rolled * roll, end - rolled * roll):

@@ -154,7 +154,7 @@ def _follows_new_clock(grid: Record, batch: Batch, next_utc: int) -> bool:
         return first_was_wrong
     changed = not 0 < leap <= YEAR or (grid.clock_changed and is_return(grid, utc))
     if changed:
-        change_clock(grid, batch, np.int64(1), utc, value)
+        change_clock(grid, batch, 1, utc, value)
     return changed
 
 
