@@ -105,3 +105,11 @@ def test_a_weekday_grid_of_the_first_release_goes_on_and_knows_a_replay(mask, we
     assert engine.set_aside == {"duplicate": 50}
     assert out.advance.tolist() == [1] * 5
     np.testing.assert_array_equal(engine.future_times(out)[-1], times[105:])
+
+
+def test_five_weekdays_reach_as_far_as_a_rule_of_a_week(caplog):
+    engine = Engine(
+        step="weekday", horizon="1w", alerts=[{"name": "a", "above": 9, "within": "1w"}]
+    )
+    assert len(engine.update("s", open_days("1111100", 30), noise(30))) == 30
+    assert not caplog.records
