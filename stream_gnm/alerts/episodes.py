@@ -6,7 +6,8 @@ from enum import IntEnum
 import numpy as np
 
 from stream_gnm.core.types import Record
-from stream_gnm.core.units import DAYS_A_WEEK, SECOND, WEEKDAYS_A_WEEK
+from stream_gnm.core.units import SECOND
+from stream_gnm.grid.calendar import lapse
 from stream_gnm.jit import helper, kernel
 
 SETTLED_STEPS = 12  # before a forecast or an inferred step is trusted
@@ -71,7 +72,7 @@ EVENT = np.dtype(
 
 @helper
 def _first_breach(rule: Record, step: Record, mean: np.ndarray) -> tuple[float, float]:
-    """Seconds until the forecast crosses a threshold, and which; NaN if it does not."""
+    """Open seconds until the forecast crosses a threshold, and which; NaN if it does not."""
     for ahead, level in enumerate(mean):
         if level > rule.above or level < rule.below:
             threshold = rule.above if level > rule.above else rule.below
@@ -97,12 +98,16 @@ def _turns(rule: Record, episode: Record, holds: bool, time: int) -> bool:
 
 
 @kernel
-def silence_limit(rule: Record, episode: Record, calendar: Record, held: bool) -> int:
-    """How long a series may stay quiet; 0 if the rule does not say and it has no rhythm yet."""
-    if rule.lasting or held or episode.seen < RHYTHM_STEPS:
-        return rule.lasting
-    limit = SILENT_STEPS * calendar.step
-    return limit * DAYS_A_WEEK // WEEKDAYS_A_WEEK if calendar.weekdays else limit
+def silence_limit(
+    rule: Record, episode: Record, calendar: Record, held: bool, zone: np.ndarray
+) -> int:
+    """How long a series may stay quiet; 0 if the rule does not say and it has no rhythm yet.
+
+    Closed time does not count.
+    """
+    by_rule = rule.lasting or held or episode.seen < RHYTHM_STEPS
+    limit = rule.lasting if by_rule else SILENT_STEPS * calendar.step
+    return round(lapse(calendar, zone, episode.heard, limit))
 
 
 @helper
@@ -124,7 +129,7 @@ def judge(
     first: int,
 ) -> tuple[int, int]:
     """Judge steps from `first` until `events` may fill; return the next step and their count."""
-    (steps, mean, figures), (to_breach, events), count = evidence, findings, 0
+    (steps, mean, figures, zone), (to_breach, events), count = evidence, findings, 0
     for index in range(first, len(steps)):
         if count + MOST_EVENTS_A_RULE * len(rules) > len(events):
             return index, count
@@ -134,7 +139,7 @@ def judge(
             if not episode.applies:
                 continue
             if rule.kind == Kind.SILENT:
-                limit = silence_limit(rule, episode, step.calendar, step.held)
+                limit = silence_limit(rule, episode, step.calendar, step.held, zone)
                 was_silent = episode.seen > 0 and 0 < limit < step.heard - episode.heard
                 if data_clock and was_silent and not episode.firing:
                     events[count].seconds = limit / SECOND
@@ -152,6 +157,7 @@ def judge(
             seconds = threshold = np.nan
             if rule.kind == Kind.BREACH:
                 seconds, threshold = _first_breach(rule, step, mean[index])
+                seconds = lapse(step.calendar, zone, step.timestamp, seconds * SECOND) / SECOND
                 if threshold < step.doubted_total:  # a total and a rate would disagree on it
                     seconds = np.nan
                 holds = seconds == 0 or (warm and seconds <= rule.within)

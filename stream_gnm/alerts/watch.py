@@ -15,7 +15,8 @@ from stream_gnm.alerts.settings import AlertRule, out_of_reach
 from stream_gnm.core.records import copy_by_name
 from stream_gnm.core.table import SeriesTable
 from stream_gnm.core.types import Alert, Forecasts
-from stream_gnm.core.units import SECOND
+from stream_gnm.core.units import SECOND, WEEK
+from stream_gnm.grid.calendar import zone_table
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +47,9 @@ class Watch:
         rmse_window: int,
         table: SeriesTable,
         data_clock: bool,
+        timezone: str,
     ) -> None:
-        self.rules = rules
+        self.rules, self._zone = rules, zone_table(timezone)
         self._horizon, self._table, self.data_clock = horizon, table, data_clock
         self._records = np.array([_rule_record(r, rmse_window) for r in self.rules], RULE)
         self._silent = [n for n, rule in enumerate(self.rules) if rule.kind == "silent"]
@@ -76,7 +78,7 @@ class Watch:
         mean = np.ascontiguousarray(forecasts.mean)
         to_breach = np.full(len(steps), np.nan)
         events = np.empty(_EVENTS_AT_ONCE + episodes.MOST_EVENTS_A_RULE * len(self.rules), EVENT)
-        evidence, findings = (steps, mean, figures), (to_breach, events)
+        evidence, findings = (steps, mean, figures, self._zone), (to_breach, events)
         arguments = self._records, self._table.state["episodes"], evidence, findings
         judged = 0
         while judged < len(steps):
@@ -166,7 +168,7 @@ class Watch:
     def _silence_limit(self, row: int, number: int) -> int:
         grid = self._table.state["grid"][row]
         rule, episode = self._records[number], self._episodes(row)[number]
-        return episodes.silence_limit(rule, episode, grid["calendar"], grid["held"])
+        return episodes.silence_limit(rule, episode, grid["calendar"], grid["held"], self._zone)
 
     def _alert(
         self,
@@ -205,7 +207,9 @@ class Watch:
     def _check_reach(self, steps: np.ndarray) -> None:
         """Say once for each rule that an inferred step is too short for its `within`."""
         for number in list(self._reach_unchecked):
-            reach = steps["step_seconds"] * self._horizon
+            a_week = steps["calendar"]["week_slots"]
+            mean_step = np.where(a_week, WEEK / SECOND / a_week.clip(1), steps["step_seconds"])
+            reach = mean_step * self._horizon
             short = steps[reach < self._records[number]["within"]]
             seen = self._table.state["episodes"]["seen"][short["row"], number]
             if len(settled := short[seen > episodes.SETTLED_STEPS]):

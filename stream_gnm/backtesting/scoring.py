@@ -7,7 +7,8 @@ import numpy as np
 
 from stream_gnm.core.kinds import TURN
 from stream_gnm.core.types import Array, Forecasts, Record
-from stream_gnm.core.units import DAY_SECONDS, DAYS_A_WEEK, DAYS_A_YEAR, WEEKDAYS_A_WEEK
+from stream_gnm.core.units import DAY_SECONDS, DAYS_A_WEEK, DAYS_A_YEAR
+from stream_gnm.grid.calendar import shortest_cycles
 from stream_gnm.jit import helper, lean_kernel
 from stream_gnm.jit.angles import short_way
 
@@ -29,6 +30,7 @@ class _Rows(NamedTuple):
 
     series: Array
     advance: Array
+    is_closed: Array  # a reading in closed time, for which nothing was forecast
     value: Array
     season: Array  # for the seasonal naive forecast
     mean: Array
@@ -56,6 +58,8 @@ def _score(row_arrays: tuple, state_arrays: tuple, warmup: int) -> None:
     rows, state = _Rows(*row_arrays), _State(*state_arrays)
     horizon = rows.mean.shape[1]
     for i, s in enumerate(rows.series):
+        if rows.is_closed[i]:
+            continue
         place, issued, issued_at = state.places[s], state.issued[s], state.issued_at[s]
         _take_value(place, state.values[s], rows.advance[i], rows.value[i], horizon)
         if place.is_rate != rows.is_rate[i]:  # the errors so far were in another unit
@@ -149,7 +153,9 @@ def naive_season(forecasts: Forecasts) -> np.ndarray:
     step = np.where(forecasts.step_seconds > 0, forecasts.step_seconds, np.inf)
     is_shorter = [step < DAY_SECONDS, step < _WEEK_SECONDS]
     cycle = np.select(is_shorter, [DAY_SECONDS, _WEEK_SECONDS], _YEAR_SECONDS) / step
-    cycle[np.asarray(forecasts.calendar)["weekdays"] & (step == DAY_SECONDS)] = WEEKDAYS_A_WEEK
+    calendars = np.asarray(forecasts.calendar)
+    closes = calendars["week_slots"] > 0
+    cycle[closes] = shortest_cycles(calendars[closes])
     longest = forecasts.seasons.max(axis=1)
     is_found = abs(forecasts.seasons - cycle[:, None]).min(axis=1) <= _SEASON_TOLERANCE * cycle
     return np.rint(np.where(is_found | (longest == 0), cycle, longest).clip(1)).astype(np.int64)
@@ -186,6 +192,16 @@ class Scorer:
         season[season > self._reach[series]] = 1
         paths = forecasts.mean, forecasts.median, forecasts.cell_mean
         bounds = forecasts.lower, forecasts.upper
+        is_closed = np.asarray(forecasts.calendar)["repeats"] > 0
         kinds = forecasts.is_rate, forecasts.kind == "angle"
-        rows = (series, forecasts.advance, forecasts.value, season, *paths, *bounds, *kinds)
+        rows = (
+            series,
+            forecasts.advance,
+            is_closed,
+            forecasts.value,
+            season,
+            *paths,
+            *bounds,
+            *kinds,
+        )
         _score(rows, tuple(self._state), self._warmup)

@@ -30,8 +30,10 @@ from stream_gnm.engine.settings import (
     engine_settings,
     stored_settings,
 )
+from stream_gnm.grid.calendar import CALENDAR, mean_step_seconds
 from stream_gnm.grid.records import GRID
 from stream_gnm.grid.timekeeper import Placed, Timekeeper
+from stream_gnm.grid.upgrade import upgrade_weekdays
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +42,8 @@ logger = logging.getLogger(__name__)
 
 CHUNK_READINGS = 32_768  # taken at a time, which bounds a call's working memory
 _MANY_NEW_SERIES = 4096  # in one chunk
-_STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance", "calendar")
+_STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance")
+_CALENDAR_BYTES = np.dtype((np.void, CALENDAR.itemsize))  # copied faster than field by field
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -80,7 +83,12 @@ class Engine:
         self._descriptions = Descriptions()
         self._timekeeper = Timekeeper(settings, self.set_aside)
         self._watch = Watch(
-            settings.alerts, settings.horizon, settings.rmse_window, self.table, data_clock
+            settings.alerts,
+            settings.horizon,
+            settings.rmse_window,
+            self.table,
+            data_clock,
+            settings.timezone,
         )
 
     def __len__(self) -> int:
@@ -171,6 +179,7 @@ class Engine:
         columns["kind"] = kind_names(columns["kind"])
         for key in _STEP_FIELDS:
             columns[key] = steps[key].copy()
+        columns["calendar"] = steps["calendar"].view(_CALENDAR_BYTES).copy().view(CALENDAR)
         forecasts = Forecasts(
             cells=self.cells,
             levels=self.settings.levels,
@@ -246,9 +255,9 @@ class Engine:
         )
 
     def rhythm_seconds(self, name: str) -> tuple[float, float]:
-        """A series' step and its longest season, each 0 if it has none."""
+        """A series' mean step and its longest season, each 0 if it has none."""
         row = self.table.rows[name]
-        step = float(self.table.state["grid"][row]["calendar"]["step"] / SECOND)
+        step = mean_step_seconds(self.table.state["grid"][row]["calendar"])
         return step, step * self.ensemble.longest_season(self.table.state, row)
 
     def evict_after(self, name: str) -> timedelta | None:
@@ -297,6 +306,7 @@ class Engine:
         info = self._descriptions.enter(name, info, is_stored=True)
         row = table.add(name, info)
         copy_by_name(table.state["grid"][row, ...], stored.arrays["grid"])
+        upgrade_weekdays(table.state["grid"][row], stored.arrays["grid"])
         self._timekeeper.configure(table.state["grid"][row], name, info)
         self._watch.restore(row, stored.facts["alerts"], stored.arrays["episodes"])
         self._checkpoints.restore(row, stored)

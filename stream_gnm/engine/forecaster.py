@@ -72,8 +72,7 @@ class Forecaster(time_series.base.Forecaster):
         self._sample["steps_a_day"] = given == "weekday"
         self._sample["kind"] = Kind[(kind or "any").upper()]
         if given:
-            days_a_step = 7 / 5 if given == "weekday" else 1
-            self._sample["step_seconds"] = step_length(given).total_seconds() * days_a_step
+            self._sample["step_seconds"] = step_length(given).total_seconds()
         self._value, self._advance = self._sample["value"], self._sample["advance"]
         self._unpublished = np.array([UNPUBLISHED])
         self._first_mean = self._engine.ensemble.work["mean"][0]

@@ -1,5 +1,6 @@
 """Runs stages over samples, a block of rows at a time."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import fields
 from itertools import pairwise
@@ -12,6 +13,7 @@ from stream_gnm.core.stage import Arrays, Stage
 from stream_gnm.core.types import Array, Forecasts
 from stream_gnm.jit import lean_kernel
 from stream_gnm.jit.maths import copy
+from stream_gnm.prepare.archive import recent_values
 from stream_gnm.prepare.preparation import Preparation
 
 State = Mapping[Hashable, Array]
@@ -27,8 +29,9 @@ def _survey(samples: Array, targets: Array) -> tuple[bool, bool]:
     steps, returns, restarts = 0, 0, False
     for t in range(len(samples)):
         sample = samples[t]
-        targets[t] = steps if sample.advance > 0 else UNPUBLISHED
-        steps += sample.advance > 0
+        gives_row = sample.advance > 0 and not math.isnan(sample.value)
+        targets[t] = steps if gives_row else UNPUBLISHED
+        steps += gives_row
         returns += t > 0 and sample.row == samples[0].row != samples[t - 1].row
         restarts |= sample.restart
     return returns >= _RETURNS and steps >= _WORTH_SORTING, restarts
@@ -102,8 +105,23 @@ class Pipeline:
             return
         for start, stop in pairwise([0, *np.flatnonzero(samples["restart"]), len(samples)]):
             if start < stop and samples[start]["restart"]:
-                self.reset(int(samples[start]["row"]))
+                start += self._start_again(samples[start:stop])
             self.run(samples[start:stop], targets[start:stop], flat_results)
+
+    def _start_again(self, samples: Array) -> int:
+        """Reset the first sample's series, and return how many samples to skip.
+
+        After a change of calendar, the first samples have no value, and stand for the series' last
+        readings at their new steps. Those that the archive no longer has are skipped.
+        """
+        series, recalled = int(samples[0]["row"]), int(np.isnan(samples["value"]).sum())
+        values = recent_values(self.preparation.archive.state["rings"][series])
+        values = values[np.isfinite(values)][::-1][:recalled][::-1]
+        first = recalled - len(values)
+        samples["value"][first:recalled] = values
+        samples["advance"][first : first + 1] = 1
+        self.reset(series)
+        return first
 
     def run(self, samples: Array, targets: Array, flat_results: tuple[Array, ...] = ()) -> None:
         """`advance` for bound state and no restarts. `work` is left holding the last block."""

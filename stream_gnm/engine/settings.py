@@ -1,7 +1,6 @@
 """Everything that an Engine can be told."""
 
 import json
-import math
 from collections import Counter
 from datetime import timedelta
 from typing import Any, Self
@@ -14,6 +13,7 @@ from stream_gnm.core.durations import (
     format_duration,
     parse_step,
     step_length,
+    steps_in,
 )
 from stream_gnm.core.errors import UserError
 from stream_gnm.engine.model_settings import ModelSettings
@@ -58,7 +58,7 @@ class EngineSettings(GridSettings, ModelSettings):
         reach = step_length(parse_step(horizon))
         if data.get("step") is None:
             raise ValueError(f"a horizon of {horizon} needs a step too, or give a number of steps")
-        return data | {"horizon": math.ceil(reach / step_length(parse_step(data["step"])))}
+        return data | {"horizon": steps_in(reach, parse_step(data["step"]))}
 
     @field_validator("levels")
     @classmethod

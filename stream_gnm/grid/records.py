@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_gnm.core.types import Record
 from stream_gnm.grid.angles import ANGLE
-from stream_gnm.grid.calendar import CALENDAR
+from stream_gnm.grid.calendar import CALENDAR, GAP_LOG
 from stream_gnm.grid.counters import COUNTER
 from stream_gnm.jit import helper
 
@@ -59,7 +59,7 @@ GRID = np.dtype(
         ("latest", np.int64),
         ("latest_value", np.float64),
         ("latest_start", np.int64),  # when its running total was zero; 0 if not known
-        ("slot", np.int64),  # counts from 1; 0 before any reading
+        ("slot", np.int64),  # counts from 1, closed ones too; 0 before any reading
         ("total", np.float64),
         ("weight", np.float64),
         ("count", np.int64),
@@ -71,7 +71,7 @@ GRID = np.dtype(
         # What the models have been told.
         ("sampled", np.bool_),
         ("restart", np.bool_),
-        ("owed", np.int64),  # steps from the newest sample to the newest slot
+        ("owed", np.int64),  # open steps from the newest sample to the newest slot
         ("utc_offset", np.int64),  # at the newest sample
         # Where in the step readings fall: a running mean of points on the unit circle.
         ("phase_x", np.float64),
@@ -98,6 +98,7 @@ GRID = np.dtype(
         ("doubt", np.int64),  # intervals for which another step has fitted better
         ("doubt_since", np.int64),
         ("intervals", np.int64, INTERVALS),
+        ("gap_log", GAP_LOG),
         # A one-byte digest of each slot's first value, 0 if it had none; sparser further back.
         ("recent", np.uint8, RECENT_SLOTS),
         ("landmarks", np.uint8, LANDMARKS),
@@ -129,10 +130,13 @@ CURSOR = np.dtype(
         ("source", np.int64),
         ("heard", np.int64),
         ("start", np.int64),
+        ("paused", np.bool_),  # for a review of the calendar, before this stamp is taken
+        ("paused_at", np.int64),
         ("samples", np.int64),  # written so far
         ("steps", np.int64),
         ("set_aside", np.int64, len(Reason)),
-    ]
+    ],
+    align=True,
 )
 
 

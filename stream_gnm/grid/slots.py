@@ -8,15 +8,10 @@ from stream_gnm.core.kinds import Hint, Kind
 from stream_gnm.core.types import Record
 from stream_gnm.core.units import DAY, HOUR, SECOND
 from stream_gnm.grid import angles, counters
-from stream_gnm.grid.calendar import (
-    from_utc,
-    mean_step_seconds,
-    move_to,
-    steps_a_day,
-    to_utc,
-    utc_offset,
-)
+from stream_gnm.grid.calendar import from_utc, mean_step_seconds, to_utc, utc_offset
 from stream_gnm.grid.digests import digest, note_digest, note_gap
+from stream_gnm.grid.hours import steps_a_day
+from stream_gnm.grid.months import move_to
 from stream_gnm.grid.records import MANY_READINGS, Batch, Combine, Reason, count_bits, set_aside
 from stream_gnm.jit import helper
 from stream_gnm.jit.angles import is_angle, wrap
@@ -83,7 +78,9 @@ def sample_slot(grid: Record, batch: Batch) -> None:
         return
 
     offset = utc_offset(batch.zone, timestamp)
-    if offset != grid.utc_offset and grid.sampled and 0 < calendar.step <= HOUR:
+    if calendar.week_slots:
+        sample.clock_shift = -calendar.repeats if grid.sampled else 0
+    elif offset != grid.utc_offset and grid.sampled and 0 < calendar.step <= HOUR:
         sample.clock_shift = round((offset - grid.utc_offset) / calendar.step)
     sample.restart = grid.restart
 

@@ -3,16 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
-from stream_gnm.core.durations import step_length
 from stream_gnm.core.rows import SAMPLE
 from stream_gnm.core.types import SeriesInfo
-from stream_gnm.grid import place
-from stream_gnm.grid.calendar import MONDAY, future_micros, zone_table
+from stream_gnm.grid import place, review
+from stream_gnm.grid.calendar import future_micros, give_step, zone_table
 from stream_gnm.grid.quantity import set_quantity
 from stream_gnm.grid.records import CURSOR, STEP, Reason
 from stream_gnm.grid.settings import GridSettings
@@ -45,12 +43,8 @@ class Timekeeper:
         grid["floor"], grid["ceiling"] = setting("bounds") or (-math.inf, math.inf)
         is_void = set_quantity(grid, name, info, (*blocks, self._settings))
 
-        calendar = grid["calendar"]
         if step:
-            given = step_length(step) // timedelta(microseconds=1), step == "weekday"
-            is_void |= given != (calendar["step"], calendar["weekdays"])
-            calendar["step"], calendar["weekdays"] = given
-            calendar["week_start"] = MONDAY
+            is_void |= give_step(grid["calendar"], step)
         if is_void:
             grid["slot"] = grid["owed"] = grid["former_slot"] = grid["crowded"] = 0
 
@@ -74,9 +68,14 @@ class Timekeeper:
         micros = future_micros(np.ascontiguousarray(calendars), self._zone, horizon)
         return micros.view("datetime64[us]")
 
-    def _run(self, kernel: Callable[..., None], room: int, *inputs: Any) -> Placed:
+    def _run(self, kernel: Callable[..., Any], room: int, *inputs: Any) -> Placed:
         cursor, samples, steps = np.zeros(1, CURSOR), np.empty(room, SAMPLE), np.empty(room, STEP)
-        kernel(*inputs, (cursor, samples, steps, self._zone))
+        while kernel(*inputs, (cursor, samples, steps, self._zone)):
+            written = cursor[0]["samples"]
+            if len(samples) < (needed := written + review.MOST_SAMPLES + room):
+                samples, earlier = np.empty(2 * needed, SAMPLE), samples
+                samples[:written] = earlier[:written]
+            review.review(inputs[0], (cursor, samples, steps, self._zone))
         tally = cursor[0]
         for reason, count in zip(_REASONS, tally["set_aside"].tolist(), strict=True):
             if count:

@@ -285,5 +285,5 @@ class Worker:
 
 def compile_kernels(settings: WorkerSettings) -> None:
     """Before joining, so that the group does not wait for it."""
-    times = np.datetime64("2000-01-03") + np.arange(3) * np.timedelta64(1, "D")
+    times = np.datetime64("2000-01-03") + np.array([0, 1, 4])  # the gap has a calendar reviewed
     Engine.from_settings(settings).update(["warm-up"] * 3, times, [1.0, 2.0, 3.0])
