@@ -72,8 +72,10 @@ def _recurring(jumps: Array, day: int) -> Iterator[Array]:
         for end, count in zip(ends[counts > 1].tolist(), counts[counts > 1].tolist(), strict=True):
             rivals = counts[counts <= count].sum()
             crowding = rivals * (gaps[end - count : end - 1].sum() + 1) / day
-            if math.log(rivals / CHANCE) + (count - 1) * math.log(crowding) < math.lgamma(count):
-                yield alike[end - count : end]
+            group = alike[end - count : end]
+            days = len(set(((group["start"] - group["start"][0] + day // 2) // day).tolist()))
+            if math.log(rivals / CHANCE) + (days - 1) * math.log(crowding) < math.lgamma(days):
+                yield group
 
 
 def _edges_of(group: Array, until: int, day: int, has_week: bool) -> tuple[float, Array]:

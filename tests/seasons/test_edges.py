@@ -4,7 +4,7 @@ import pytest
 
 from stream_gnm import Engine
 from stream_gnm.seasons import jumps, timetable
-from tests.engine.runs import START, noise, rms
+from tests.engine.runs import START, noise, rms, run
 from tests.seasons.shapes import clock, errors_by_day, office
 
 pytestmark = pytest.mark.slow
@@ -84,3 +84,8 @@ def test_jumps_at_random_times_seldom_make_an_edge():
         log["sizes"] = random.choice([-1, 1], jumps.LOGGED)
         with_edges += bool(timetable.draw_up(log, 1440, True, 31_000).edges)
     assert with_edges <= 2
+
+
+def test_bursts_within_one_day_make_no_day():
+    values = noise(4000) + 50 * np.isin(np.arange(4000), [1000, 1030, 1060, 1090])
+    assert 86400 not in run(values, 1, cells=["level"]).seasons
