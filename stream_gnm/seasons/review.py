@@ -127,7 +127,9 @@ class Review:
                 folding.take_out(season, period, folding.Run(values, 1, len(values) - 1.0))
         span = LOGGED_WEEKS * self.week
         jumps.note(log, values, self.now, span)
-        if not log["sizes"][0]:
+        # A series that is older than its log has tables which know more, until that spans a week.
+        is_partial = log["last"] - log["first"] < min(self.position - self.day, self.week)
+        if is_partial or not log["sizes"][0]:
             return timetable.NO_TIMETABLE._replace(day=self.day)
         has_week = self.week in allowed and self.position + 1 >= self.week
         return timetable.draw_up(log, int(self.day), has_week, span)
