@@ -1,7 +1,10 @@
 """Codes that loggers write where there was no reading."""
 
 # So usual that a feed's reading is suspect by its value alone.
-SENTINELS = (-999.0, -999.9, -9999.0, -9999.9, -99999.0, -32768.0, 9999.0, 99999.0, 65535.0)
+SENTINELS = (
+    *(-999.0, -999.9, -9999.0, -9999.9, -99999.0, 9999.0, 99999.0),
+    *(-(2.0**15), 2.0**16 - 1, -(2.0**31), 2.0**31 - 1, 2.0**32 - 1),  # the ends of integer types
+)
 
 _RUNS_OF_NINES = {
     float(sign + "9" * digits + decimals)

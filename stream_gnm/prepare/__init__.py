@@ -1,1 +1,1 @@
-"""Readies each step for the models: outliers, level shifts, history and features."""
+"""Readies each step for the models: disturbances, history and features."""

@@ -18,6 +18,9 @@ HISTORY = np.dtype((np.float32, (MEMORY + SLACK,)))
 # the anchor in scales.
 LEAST_SCALE, GREATEST_SCALE, GREATEST_DRIFT = 1e-4, 1e4, 3e4
 
+TREND_EVERY = 16  # steps
+TREND_PAIRS, TREND_LAG = 32, 1 / 4  # values are compared about this share of the history apart
+
 
 def known_part(history: Array, now: Record) -> Array:
     """A view of the steps that are known, oldest first, as offsets from the anchor."""
@@ -79,6 +82,21 @@ def lag_in_reach(now: Record) -> float:
         if now.periods[s] <= now.known - 2:
             return now.periods[s]
     return 0.0
+
+
+@helper
+def trend(history: Array, now: Record) -> float:
+    """The slope between values whole seasons apart, shrunk as far as they disagree on its sign."""
+    cycle = max(now.periods[0], now.periods[1], now.periods[2], 1.0)
+    lag = int(max(np.rint(TREND_LAG * now.known / cycle), 1) * cycle + 0.5)
+    if now.known - lag < TREND_PAIRS:
+        return 0.0
+    rise = agreement = 0.0
+    for pair in range(TREND_PAIRS):
+        later = now.end - 1 - pair * (now.known - lag) // TREND_PAIRS
+        change = history[later] - history[later - lag]
+        rise, agreement = rise + change, agreement + np.sign(change)
+    return now.unit * rise / (TREND_PAIRS * lag) * (agreement / TREND_PAIRS) ** 2
 
 
 @helper

@@ -29,6 +29,7 @@ TRACKER = np.dtype(
         ("now", ROW),  # the newest row
         ("move", np.float64),  # typical size of the changes that are not 0
         ("deviations", np.float64, (len(MEDIAN_RATES),)),  # median distance from each median
+        ("trend", np.float64),  # of the history, for a step
         ("unchanged", np.int64),  # rows in a row with the same value
         ("unbroken", np.int64),  # steps of the history that line up with the archive
     ],

@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from stream_gnm.core.rows import CONTEXT, HINTS, PATHS, ROW, SAMPLE, TERMS, Block
+from stream_gnm.core.rows import CONTEXT, HINTS, PATHS, ROW, SAMPLE, TERMS, UNPUBLISHED, Block
 from stream_gnm.core.setup import Setup
 from stream_gnm.core.stage import Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.core.units import SECOND
-from stream_gnm.prepare import level_shifts
+from stream_gnm.prepare import restating
 from stream_gnm.prepare.archive import Archive, Means, recent_values
 from stream_gnm.prepare.blocks import Filled, Fleet, fill_block
+from stream_gnm.prepare.course import COURSE
 from stream_gnm.prepare.delay import Delay
+from stream_gnm.prepare.disturbances import NONE, Disturbances
 from stream_gnm.prepare.history import known_part, known_values
 from stream_gnm.prepare.levels import Levels
-from stream_gnm.prepare.outliers import Outliers
 from stream_gnm.prepare.rows import Series
 from stream_gnm.seasons import profiles
 from stream_gnm.seasons.review import Observed, Review
@@ -27,7 +28,7 @@ class Preparation:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self.archive, self.outliers, self.levels = Archive(), Outliers(), Levels()
+        self.archive, self.outliers, self.levels = Archive(), Disturbances(), Levels()
         self.seasons, self.delay = Seasons(), Delay()
         self.stages: list[Stage] = [
             self.archive, self.outliers, self.levels, self.seasons, self.delay
@@ -39,6 +40,7 @@ class Preparation:
             places=np.zeros(by_knot, np.int64),
             matured=np.zeros(by_knot, np.bool_),
             targets=np.zeros(setup.block_rows, np.int64),
+            courses=np.zeros(setup.block_rows, COURSE),
         )
         self._context = np.zeros((setup.block_rows, CONTEXT + HINTS), np.float32)
         self._terms = np.zeros((setup.block_rows, setup.horizon, TERMS), np.float32)
@@ -89,10 +91,32 @@ class Preparation:
     def review(self, index: int) -> bool:
         """Restate the history if need be, and review the seasons. Says if models must restart."""
         series = self._series(index)
-        must_restart = self._review_seasons(series, level_shifts.restate(series))
+        must_restart = self._review_seasons(series, restating.restate(series))
         if must_restart:
             series.now["seen"] = 0
         return must_restart
+
+    def drop_early_garbage(self, index: int) -> bool:
+        """Start a young series again if it has believed garbage, and say whether it had."""
+        readings = restating.without_early_garbage(self._series(index))
+        if readings is None:
+            return False
+        archive = self._series(index).archive
+        samples, steps = _as_samples(self._series(index), index, readings), archive["steps"]
+        self.rewind_archive(index)
+        archive["steps"], archive["been_negative"] = steps - samples["advance"].sum(), False
+        self.replay(samples)
+        self.newest_row(index)["seen"] = 0
+        return True
+
+    def replay(self, samples: Array) -> None:
+        """Prepare one series' samples again, for no model. The newest block is left as it is."""
+        arguments = *self._arguments[:-1], tuple(array.copy() for array in self._filled)
+        taken, targets = 0, np.full(len(samples), UNPUBLISHED)
+        while taken < len(samples):
+            taken, _, is_review_due = fill_block(samples, targets, taken, *arguments)
+            if is_review_due:
+                self.review(int(samples[0]["row"]))
 
     def review_seasons(self, index: int) -> None:
         self._review_seasons(self._series(index), restated=False)
@@ -103,7 +127,7 @@ class Preparation:
         self.seasons.reset(index)
 
     def postpone_reviews(self, index: int) -> None:
-        self._fleet.screens[index]["since_shift"] = 0
+        self._fleet.screens[index]["due"] = 0
         self._fleet.schedules[index]["review_at"] = _NEVER
 
     def _review_seasons(self, series: Series, restated: bool) -> bool:
@@ -115,6 +139,7 @@ class Preparation:
             step_seconds=float(archive["step_seconds"]),
             steps_a_day=int(archive["steps_a_day"]),
             unchanged=int(series.tracker["unchanged"]),
+            trend=float(series.tracker["trend"]),
         )
         review = Review(now, series.seasons, observed, self._setup.seasons)
         series.schedule["review_at"] = review.next_position()
@@ -130,7 +155,7 @@ class Preparation:
         kept = series.archive["clock_shift"], series.archive["been_negative"]
         for stage in self.stages:
             stage.reset(index)
-        series.archive["steps"] = steps
+        series.archive["steps"], series.archive["recent"] = steps, np.nan
         series.archive["clock_shift"], series.archive["been_negative"] = kept
         return samples
 
@@ -156,7 +181,8 @@ class Preparation:
         now["value"] = values[0]
         now["adjusted"] = now["levels"] = series.seasons["level"] = values[0] - seasonal
         # The levels settle as a young series' do, and no value is screened a second time.
-        screen["believed"], screen["run"], series.tracker["unchanged"] = 1, 0, 0
+        screen["believed"], screen["kind"], series.tracker["unchanged"] = 1, NONE, 0
+        screen["largest_jump"] = screen["longest_still"] = np.inf
         screen["low"] = min(screen["low"], values.min())
         screen["high"] = max(screen["high"], values.max())
         self.postpone_reviews(index)

@@ -10,11 +10,11 @@ from stream_gnm.core.types import Array, Record
 from stream_gnm.core.units import DAY_SECONDS
 from stream_gnm.jit import helper
 from stream_gnm.jit.maths import inverse, scramble
-from stream_gnm.prepare import archive, history, levels, outliers
+from stream_gnm.prepare import archive, disturbances, history, levels
+from stream_gnm.prepare.disturbances import STUCK
 from stream_gnm.seasons import profiles
 
 LONGEST_BRIDGE = 512  # a longer gap is shortened by whole seasons, to keep real history in reach
-STUCK_CYCLES = 0.75  # of the main season without a change, after which a sensor is stuck
 SEED_ROWS = 16
 SEED_OFFSET = 0.3  # keeps round changes away from where rounding would decide the seed
 
@@ -67,53 +67,85 @@ def _shortened(now: Record, gap: int, step_seconds: float) -> int:
 
 @helper
 def _bridge(series: Series, steps: int, target: float, outlook: Array) -> None:
-    """Fill the steps before the seasons' present phase along their shape, leading to `target`."""
+    """Fill the steps before the seasons' present phase along their shape, up to a target level.
+
+    The profiles learn these too. They take up part of any trend, and a phase that is never seen
+    would otherwise fall ever further behind the rest.
+    """
     now, seasons = series.now, series.seasons
-    profiles.look_ahead(seasons, now.main, now.unit, outlook)
-    slope = (target - outlook[SEASONAL, 0] - now.adjusted) / (steps + 1)
+    slope = (target - now.adjusted) / (steps + 1)
     profiles.turn(seasons, -steps)
     for step in range(steps):
-        ahead = step % outlook.shape[1]
-        if ahead == 0:
-            profiles.look_ahead(seasons, now.main, now.unit, outlook)
-        value = now.adjusted + slope * (step + 1) + outlook[SEASONAL, ahead]
+        profiles.look_ahead(seasons, now.main, now.unit, outlook)
+        value = now.adjusted + slope * (step + 1) + outlook[SEASONAL, 0]
         history.append(series.history, now, value)
+        profiles.carry(seasons, series.tracker.trend)
+        profiles.learn(seasons, value, now.unit, outlook)
         profiles.turn(seasons, 1)
 
 
 @helper
-def _pass_time(series: Series, sample: Record, target: float, outlook: Array) -> None:
-    """Bring the seasons, their outlook and the history up to a sample."""
+def _pass_time(series: Series, sample: Record) -> int:
+    """Turn the seasons to a sample, and return the steps before it that the history lacks."""
     now, tracker = series.now, series.tracker
     gap = sample.advance - 1 + sample.clock_shift if now.number else 0
     if gap < 0:  # the clocks went back
         history.drop_newest(now, -gap)
-    bridged = max(gap, 0)
-    if bridged > LONGEST_BRIDGE:
+    missing = max(gap, 0)
+    if missing > LONGEST_BRIDGE:
         now.revision += 1
-        bridged = _shortened(now, gap, sample.step_seconds)
-    tracker.unbroken = tracker.unbroken + sample.advance if bridged == sample.advance - 1 else 1
+        missing = _shortened(now, gap, sample.step_seconds)
+    tracker.unbroken = tracker.unbroken + sample.advance if missing == sample.advance - 1 else 1
     profiles.turn(series.seasons, gap + 1)
-    if bridged:
-        _bridge(series, bridged, target, outlook)
+    return missing
+
+
+@helper
+def _cross_gap(series: Series, gap: int, missing: int, target: float, outlook: Array) -> None:
+    """Fill the missing steps, and carry the levels towards a target as far as the trend goes."""
+    now = series.now
+    rise = series.tracker.trend * gap
+    carried = min(max(target - now.adjusted, min(rise, 0.0)), max(rise, 0.0))
+    left_out = carried * (gap - missing) / gap if gap > missing else 0.0
+    now.anchor += left_out  # which moves the whole history
+    _shift_levels(series, left_out)
+    _bridge(series, missing, target, outlook)
+    levels.shift(now, carried - left_out)
     profiles.look_ahead(series.seasons, now.main, now.unit, outlook)
 
 
 @helper
-def _accept_shift(series: Series, held_back: int, value: float, adjusted: float) -> None:
-    """Move the levels to a confirmed shift, and the steps that were held back with them."""
-    _shift_levels(series, adjusted - series.now.adjusted)
-    for back in range(1, min(held_back + 1, series.tracker.unbroken, outliers.CONFIRMATIONS)):
-        history.rewrite(series.history, series.now, back, value)
+def _carry_baseline(series: Series, steps: int) -> None:
+    """While readings are held back, all that they would be compared with keeps to the trend."""
+    screen, rise = series.screen, series.tracker.trend * steps
+    _shift_levels(series, rise)
+    screen.baseline += rise
+    screen.low, screen.high = screen.low + min(rise, 0.0), screen.high + max(rise, 0.0)
 
 
 @helper
-def _learn(series: Series, change: float, outlook: Array) -> None:
+def _is_newly_stuck(screen: Record) -> bool:
+    return screen.kind == STUCK and screen.course.readings == 1
+
+
+@helper
+def _take_back_standstill(series: Series, missing: int) -> int:
+    """Drop the steps that were believed before the sensor was seen to be stuck. Returns them."""
+    now, known = series.now, series.now.known
+    steps = min(series.archive.steps - series.screen.began, series.tracker.unbroken - 1)
+    history.drop_newest(now, max(steps - missing, 0))
+    return known - now.known
+
+
+@helper
+def _learn(series: Series, sample: Record, change: float, outlook: Array) -> None:
     now = series.now
     series.archive.been_negative |= now.value < 0
-    archive.add_to_bin(series.archive, now.value)
     levels.track(series.tracker, change, series.screen.believed)
-    if series.tracker.unchanged < now.periods[now.main] * STUCK_CYCLES:
+    if now.number % history.TREND_EVERY == 0:
+        series.tracker.trend = history.trend(series.history, now)
+    profiles.carry(series.seasons, series.tracker.trend)
+    if series.tracker.unchanged < disturbances.longest_outage(sample, True):
         profiles.learn(series.seasons, now.value, now.unit, outlook)
 
 
@@ -135,7 +167,8 @@ def _set_bounds(series: Series, sample: Record) -> None:
     now.floor, now.ceiling = sample.floor, sample.ceiling
     may_rest_on_zero = now.floor == -np.inf and not series.archive.been_negative
     if may_rest_on_zero and not levels.is_heading_below_zero(now, screen.low):
-        now.floor = min(0.0, now.ceiling, now.value)
+        followed = screen.course.level if screen.course.is_followed else now.value
+        now.floor = min(0.0, now.ceiling, now.value, followed)
 
 
 @helper
@@ -143,28 +176,35 @@ def observe(series: Series, sample: Record, outlook: Array) -> None:
     """Move `series.now` on to a sample that takes a step, and fill its outlook."""
     now, tracker, screen = series.now, series.tracker, series.screen
     archive.add_sample(series.archive, sample)
-    held_back = abs(screen.run)
-    verdict = outliers.judge(screen, sample.value, series.archive.steps)
-    is_believed = verdict != outliers.HELD_BACK
+    missing = _pass_time(series, sample)
+    profiles.look_ahead(series.seasons, now.main, now.unit, outlook)
+    seasonal, step = outlook[SEASONAL, 0], series.archive.steps
+    is_believed = not disturbances.is_held_back(screen, tracker, sample, seasonal, step)
     _keep_anchored(series, sample.value, is_believed)
-    _pass_time(series, sample, sample.value if is_believed else now.value, outlook)
-    if is_believed:
-        profiles.recognise_day(series.seasons, sample.value, now.unit, outlook)
+    if _is_newly_stuck(screen):
+        missing += _take_back_standstill(series, missing)
+    if not is_believed:
+        _carry_baseline(series, sample.advance)
 
-    value = sample.value if is_believed else now.adjusted + outlook[SEASONAL, 0]
+    value = sample.value if is_believed else disturbances.expected(screen, now, seasonal)
+    if missing or sample.advance > LONGEST_BRIDGE:
+        _cross_gap(series, sample.advance - 1, missing, value - seasonal, outlook)
+    if is_believed:
+        profiles.recognise_day(series.seasons, value, now.unit, outlook)
     adjusted = value - outlook[SEASONAL, 0]
     history.append(series.history, now, value)
-    if verdict == outliers.SHIFTED:
-        _accept_shift(series, held_back, value, adjusted)
+    archive.add_to_bin(series.archive, value)
+    if not is_believed:
+        disturbances.follow(screen, now, sample, value, step)
     change = abs(adjusted - now.adjusted)
     tracker.unchanged = tracker.unchanged + 1 if value == now.value else 0
     now.value, now.adjusted = value, adjusted
     if is_believed:
-        _learn(series, change, outlook)
+        _learn(series, sample, change, outlook)
 
     _count(series, sample, change)
     _set_bounds(series, sample)
-    if screen.since_shift:
+    if screen.due:
         series.schedule.review_at = now.position
     now.lag = history.lag_in_reach(now)
     history.echo(series.history, now, outlook[ECHO])
@@ -176,7 +216,7 @@ def repair(series: Series, sample: Record) -> None:
     back, steps = -sample.advance, series.archive.steps
     if back < min(steps, archive.RECENT):
         series.archive.recent[(steps - 1 - back) % archive.RECENT] = sample.value
-        if back < series.tracker.unbroken and not outliers.is_outlier(series.screen, sample.value):
+        if back < series.tracker.unbroken and not disturbances.is_far(series.screen, sample.value):
             history.rewrite(series.history, series.now, back, sample.value)
 
 
@@ -189,7 +229,7 @@ def may_rewrite_history(series: Series, sample: Record) -> bool:
         or sample.clock_shift != 0
         or sample.advance > len(series.history) - now.end
         or sample.advance > LONGEST_BRIDGE
-        or series.screen.run != 0
+        or _is_newly_stuck(series.screen)
         or (series.tracker.move == 0 and sample.value != now.value)
         or now.position >= series.schedule.review_at
         or history.is_adrift(now)
