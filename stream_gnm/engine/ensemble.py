@@ -10,6 +10,7 @@ from stream_gnm.gates.intervals import Intervals
 from stream_gnm.gates.paper import PaperGate, check_priors
 from stream_gnm.gates.scores import CellScores, MeanScores
 from stream_gnm.kinds.stage import Kinds
+from stream_gnm.prepare.course import Following
 from stream_gnm.prepare.features import Features
 from stream_gnm.seasons.rests import Rests
 
@@ -38,6 +39,7 @@ class Ensemble(Pipeline):
             MeanScores(),
             Intervals(),
             Rests(),
+            Following(),
             Kinds(),
         ]
         setup = Setup(

@@ -137,7 +137,10 @@ class Pipeline:
             if flat_results:
                 _publish(self.work["targets"], len(block.rows), self._flat_figures, flat_results)
             for series in preparation.due(block) if is_review_due else ():
-                if preparation.review(series):
+                if preparation.drop_early_garbage(series):
+                    for stage in self.stages[len(preparation.stages) :]:
+                        stage.reset(series)
+                elif preparation.review(series):
                     self._restart_models(series)
 
     def relearn(self, samples: Array) -> None:

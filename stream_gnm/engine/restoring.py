@@ -11,7 +11,6 @@ from contextlib import contextmanager
 import numpy as np
 
 from stream_gnm.core.records import copy_by_name, locate
-from stream_gnm.core.rows import UNPUBLISHED
 from stream_gnm.core.setup import Change
 from stream_gnm.core.stage import Stage
 from stream_gnm.core.table import SeriesTable
@@ -103,12 +102,7 @@ class Plan:
     def _relearn_archive(self, series: int) -> None:
         preparation = self._preparation
         with _set_aside([s for s in preparation.stages if s in self.kept], series):
-            samples = preparation.rewind_archive(series)
-            taken, targets = 0, np.full(len(samples), UNPUBLISHED)
-            while taken < len(samples):
-                taken, block, _ = preparation.fill(samples, targets, taken)
-                if preparation.due(block):
-                    preparation.review(series)
+            preparation.replay(preparation.rewind_archive(series))
 
     def _relearn_history(self, series: int) -> None:
         stand_ins = [

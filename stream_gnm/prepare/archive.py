@@ -146,3 +146,12 @@ def restate_bins(archive: Record, steps_since: int, factor: float, shift: float)
     archive["bins"][(archive["bin_number"] - mixed) % BINS] = np.nan
     archive["bin_count"] = 0
     archive["weeks"][archive["week_number"] % WEEKS], archive["week_count"] = np.nan, 0
+
+
+def revise_bins(archive: Record, changes: Array) -> None:
+    """Follow changes to the values of the newest steps, which are oldest first."""
+    if width := archive["bin_width"]:
+        clocks = archive["steps"] + archive["clock_shift"] + np.arange(-len(changes), 0)
+        numbers = clocks // width
+        counts = np.where(numbers < archive["bin_number"], width, max(archive["bin_count"], 1))
+        np.add.at(archive["bins"], numbers % BINS, changes / counts)

@@ -34,6 +34,7 @@ class Filled(NamedTuple):
     places: Array
     matured: Array
     targets: Array  # each row's place in the result, or UNPUBLISHED
+    courses: Array  # of each row's open disturbance
 
 
 @helper
@@ -119,6 +120,7 @@ def fill_block(
             profiles.carry_edges(series.seasons, now.lag, now.unit, block.outlook[made, ECHO])
             delay.find_places(now, issued, knots, block.places[made], block.matured[made])
             block.rows[made], block.targets[made] = now, UNPUBLISHED if is_held else targets[t]
+            block.courses[made] = series.screen.course
             is_review_due |= now.position >= series.schedule.review_at
             made += 1
         if is_held:

@@ -39,7 +39,7 @@ class Fitting:
         self, now: Record, seasons: Array, values: Array, means: Means, year: float
     ) -> None:
         self.now, self.seasons, self.values, self.means = now, seasons, values, means
-        self.year, self.timetable = year, NO_TIMETABLE
+        self.year, self.timetable, self.trend = year, NO_TIMETABLE, 0.0
         self.current = [period for period in now["periods"].tolist() if period]
 
     def is_young(self, period: float) -> bool:
@@ -200,6 +200,7 @@ class Fitting:
         values = now["anchor"] + now["unit"] * self._adjusted(active)
         for season in self.seasons[:active]:
             lately = values[-int(season["period"]) :]
+            lately = lately + self.trend * np.arange(len(lately))[::-1]
             season["level"] = lately.mean()
             season["miss"] = max(np.abs(lately - season["level"]).mean(), now["scale"] / 2)
         now["adjusted"] = values[-1]

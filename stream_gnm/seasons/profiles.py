@@ -76,6 +76,13 @@ def shift(seasons: Array, size: float) -> None:
 
 
 @helper
+def carry(seasons: Array, rise: float) -> None:
+    """Move the level along a trend. If it lagged, the tables would learn the lag as a shape."""
+    for s in range(count(seasons)):
+        seasons[s].level += rise
+
+
+@helper
 def rescale(seasons: Array, factor: float) -> None:
     for s in range(count(seasons)):
         season = seasons[s]

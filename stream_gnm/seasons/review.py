@@ -40,6 +40,7 @@ class Observed(NamedTuple):
     step_seconds: float
     steps_a_day: int  # on a usual open day, if the grid skips closed time; else 0
     unchanged: int  # rows in a row with the same value
+    trend: float  # for a step, in the series' own unit
 
 
 def calendar_periods(step_seconds: float, steps_a_day: int) -> list[float]:
@@ -94,7 +95,7 @@ class Review:
         """
         now = self.now
         fitting = Fitting(now, self.seasons, self.observed.values, self.observed.means, self.year)
-        fitting.timetable = self._timetable()
+        fitting.timetable, fitting.trend = self._timetable(), self.observed.trend
         if restated:
             fitting.install(self.current, restated)
         if self.position < FIRST_REVIEW - 2 or now["scale"] == 0:

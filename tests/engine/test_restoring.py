@@ -13,9 +13,9 @@ from stream_gnm.gates.adaptive import AdaptiveGate
 from stream_gnm.gates.intervals import Intervals
 from stream_gnm.gates.scores import CellScores, MeanScores
 from stream_gnm.prepare.delay import Delay
+from stream_gnm.prepare.disturbances import Disturbances
 from stream_gnm.prepare.features import Features
 from stream_gnm.prepare.levels import Levels
-from stream_gnm.prepare.outliers import Outliers
 from stream_gnm.seasons.stage import Seasons
 from tests.engine.feeds import assert_same, feed, office, wave
 from tests.engine.runs import ahead, rms
@@ -158,7 +158,7 @@ def test_other_seasons_are_in_use_at_once(before, after):
 @pytest.mark.parametrize(
     ("stage", "keeps"),
     [
-        (Outliers, "mean"),
+        (Disturbances, "mean"),
         (Delay, "seasons"),
         (Features, "seasons"),
         (CellScores, "cell_mean"),
