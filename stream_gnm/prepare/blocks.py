@@ -117,7 +117,7 @@ def fill_block(
         else:
             now, issued = series.now, fleet.issued[index]
             rows.observe(series, sample, block.outlook[made])
-            profiles.carry_edges(series.seasons, now.lag, now.unit, block.outlook[made, ECHO])
+            profiles.carry_echo(series.seasons, now.lag, now.unit, block.outlook[made, ECHO])
             delay.find_places(now, issued, knots, block.places[made], block.matured[made])
             block.rows[made], block.targets[made] = now, UNPUBLISHED if is_held else targets[t]
             block.courses[made] = series.screen.course

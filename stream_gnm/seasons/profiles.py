@@ -155,19 +155,19 @@ def recognise_day(seasons: Array, value: float, unit: float, outlook: Array) -> 
 
 
 @helper
-def carry_edges(seasons: Array, lag: float, unit: float, echo: Array) -> None:
-    """Give an echo the edges that are to come in place of those of `lag` steps before."""
+def carry_echo(seasons: Array, lag: float, unit: float, echo: Array) -> None:
+    """Give an echo the edges and the kind of day that are to come, for those of a lag before."""
     for s in range(count(seasons)):
-        edges, period, phase = seasons[s].edges, seasons[s].period, seasons[s].phase
-        if edges.count == 0 or period <= lag:
+        season, period = seasons[s], seasons[s].period
+        if period <= lag or not (season.edges.count or season.days.are_known):
             continue
-        add_edges(edges, period, phase, unit, echo)
-        earlier = phase - lag / period
-        add_edges(edges, period, earlier % 1, -unit, echo[:1])
-        # It repeats the steps since then, or with no lag the present one.
-        repeated, steps = (earlier + (lag > 0) / period) % 1, max(int(lag), 1)
-        for first in range(1, len(echo), steps):
-            add_edges(edges, period, repeated, -unit, echo[first : first + steps])
+        _add_season(season, season.phase, unit, echo)
+        # After its first step, it repeats those since the lag, or with no lag that first one.
+        first, last, phase = 0, 1, season.phase - lag / period
+        while first < len(echo):
+            later = (first > 0 and lag > 0) / period
+            _add_season(season, (phase + later + 1) % 1, -unit, echo[first:last])
+            first, last = last, last + max(int(lag), 1)
 
 
 @lean_kernel

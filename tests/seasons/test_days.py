@@ -45,3 +45,9 @@ def test_a_day_off_that_is_worked_is_recognised_too():
 def test_a_new_day_off_is_learned():
     truth = np.append(office(42, 3600), office(140, 3600, off=(4, 5, 6)))
     assert rms(errors(truth, horizon=24)[-14:]) < 4
+
+
+def test_the_echo_of_a_sunday_becomes_a_monday():
+    truth = office(28, 3600)
+    by_day = errors_by_day(truth + noise(len(truth)), truth, 3600, 30, cells=["echo"])
+    assert np.abs(by_day[14:]).max() < 10
