@@ -45,6 +45,7 @@ PRECEDENT = np.dtype(
         ("size", np.float64),
         ("first", np.int64),  # the steps at which the oldest that still counts, and the newest,
         ("last", np.int64),  # began
+        ("ended", np.int64),  # the newest step that was held back
     ]
 )
 
@@ -162,7 +163,7 @@ def _goes_on(screen: Record, reading: float, usual: float) -> bool:
 def _has_lasted(screen: Record, now: Record, sample: Record, steps: int) -> bool:
     is_flat = screen.moves < LASTING_MOVES
     if is_sentinel(sample.value):
-        return steps > longest_outage(sample, True) and not _is_absurd(screen, sample.value)
+        return False  # a forecast can follow it exactly, and no model gains by it
     # Without a season an outage has no way back, and the models are better off following it.
     if not is_flat and (screen.kind == FAR or now.periods[0] == 0):
         return True
@@ -175,6 +176,8 @@ def _has_lasted(screen: Record, now: Record, sample: Record, steps: int) -> bool
 def _recurs(screen: Record, sample: Record, size: float) -> bool:
     """Count a disturbance that opens, and say whether more than one like it came lately."""
     precedent = screen.precedents[screen.kind - 1]
+    if screen.began - precedent.ended - 1 <= precedent.ended - precedent.last > 0:
+        return False  # it goes on, after a break that was shorter than itself
     left = np.exp((precedent.last - screen.began) * _fading(sample))
     recurs = precedent.count * left > 1 and size <= FAR_MARGIN * precedent.size * left
     if precedent.count * left < 1 / FAR_MARGIN:
@@ -255,6 +258,7 @@ def follow(screen: Record, now: Record, sample: Record, value: float, step: int)
     is_confirmed = screen.kind == STUCK or course.readings >= FOLLOWED_FROM
     course.is_followed = is_confirmed and not _is_absurd(screen, sample.value)
     screen.moves += has_moved
+    screen.precedents[screen.kind - 1].ended = step
     screen.offset += (sample.value - value - screen.offset) / max(course.readings - 1, 1)
     if _has_lasted(screen, now, sample, step + 1 - screen.began):
         screen.due, screen.believed_from = LASTED, screen.began

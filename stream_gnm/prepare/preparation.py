@@ -12,7 +12,7 @@ from stream_gnm.prepare.archive import Archive, Means, recent_values
 from stream_gnm.prepare.blocks import Filled, Fleet, fill_block
 from stream_gnm.prepare.course import COURSE
 from stream_gnm.prepare.delay import Delay
-from stream_gnm.prepare.disturbances import NONE, Disturbances
+from stream_gnm.prepare.disturbances import FAR_MARGIN, NONE, OUTAGE_SHARE, Disturbances
 from stream_gnm.prepare.history import known_part, known_values
 from stream_gnm.prepare.levels import Levels
 from stream_gnm.prepare.rows import Series
@@ -91,7 +91,9 @@ class Preparation:
     def review(self, index: int) -> bool:
         """Restate the history if need be, and review the seasons. Says if models must restart."""
         series = self._series(index)
-        must_restart = self._review_seasons(series, restating.restate(series))
+        restated = restating.restate(series)
+        must_restart = self._review_seasons(series, restated)
+        must_restart &= restated or not _is_bridged_ramp(series)
         if must_restart:
             series.now["seen"] = 0
         return must_restart
@@ -187,6 +189,13 @@ class Preparation:
         screen["high"] = max(screen["high"], values.max())
         self.postpone_reviews(index)
         return samples
+
+
+def _is_bridged_ramp(series: Series) -> bool:
+    """Filled gaps can pass for a season, which beside a steep trend is not worth a restart."""
+    now = series.now
+    rise = abs(series.tracker["trend"]) * now["periods"][0]
+    return now["number"] < (1 - OUTAGE_SHARE) * now["position"] and rise > FAR_MARGIN * now["scale"]
 
 
 def _history_with_gaps(series: Series) -> Array:

@@ -12,6 +12,7 @@ OUTAGES = {
     "stuck": lambda values: np.full_like(values, values[0]),
     "low and noisy": lambda values: 10 + 2 * noise(len(values), 1),
     "halved": lambda values: values / 2,
+    "flickering": lambda values: values * (np.arange(len(values)) % 3 == 2),
     "sentinel": lambda values: np.full_like(values, -9999),
 }
 
@@ -71,11 +72,11 @@ def test_short_forecasts_follow_an_outage_and_long_ones_expect_its_end():
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_sentinel_that_a_gauge_holds_is_forecast_and_then_forgotten(sign):
-    values = sign * (400 + 20 * noise(800))
-    values[500:700] = sign * 9999
-    mean = run(values, 60).mean
-    assert (mean[502:700] == sign * 9999).all()
-    assert np.abs(np.r_[mean[100:502], mean[700:]] - sign * 400).max() < 60
+    values = sign * (400 + 20 * noise(1100))
+    values[500:1000] = sign * 9999
+    mean = run(values).mean
+    assert (mean[502:1000] == sign * 9999).all()
+    assert np.abs(np.r_[mean[100:502], mean[1000:]] - sign * 400).max() < 60
 
 
 def test_a_negative_sentinel_is_never_forecast_for_a_gauge_that_reads_above_zero():
@@ -156,7 +157,7 @@ def test_a_trend_carries_across_gaps(gaps, seed):
     out = run(np.where(is_missing, np.nan, 100 + 0.5 * hours + noise(len(hours), seed)))
     errors = (out.mean[:, 0] - (100.5 + 0.5 * hours[~is_missing]))[100:]
     assert rms(errors) < 1.5
-    assert np.abs(errors).max() < 15
+    assert np.abs(errors).max() < (15 if gaps == "very long" else 10)
 
 
 def test_disturbances_give_the_same_bits_in_any_batching():
