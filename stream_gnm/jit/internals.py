@@ -1,6 +1,6 @@
 """All that the package takes from numba and llvmlite beyond their stable interfaces.
 
-This is the one file to check against a new release of either.
+This and `vectors.py` are the files to check against a new release of either.
 """
 
 import math

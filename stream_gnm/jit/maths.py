@@ -6,6 +6,7 @@ import numpy as np
 
 from stream_gnm.core.types import Array
 from stream_gnm.jit import helper
+from stream_gnm.jit.vectors import Vector, exponent, floor, mantissa, power_of_two, single
 
 f32: Any = np.float32  # keeps a kernel's arithmetic in single precision; a float to a type checker
 STORABLE = 1e12  # the largest size whose sums of squares are safe in float32
@@ -13,7 +14,7 @@ TINY = 1e-30  # added to a size that may be 0 before dividing by it
 
 
 @helper
-def clip(value: float, limit: float) -> float:
+def clip(value: Vector, limit: float) -> Vector:
     return min(max(value, -limit), limit)
 
 
@@ -81,20 +82,19 @@ def tanh(x: float) -> float:
 
 
 @helper
-def log2(x: float) -> float:
-    """Within 2e-3 for a positive float32, from its bits, so that it vectorises."""
-    bits = f32(x).view(np.int32)
-    m = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32) - f32(1)
-    return f32((bits >> 23) - 127) + m * (f32(1.4235) + m * (f32(-0.5878) + m * f32(0.1643)))
+def log2(x: Vector) -> Vector:
+    """Within 2e-3 for a positive float32 or a vector of them, from its bits."""
+    m = mantissa(x) - f32(1)
+    return exponent(x) + m * (f32(1.4235) + m * (f32(-0.5878) + m * f32(0.1643)))
 
 
 @helper
-def exp2(x: float) -> float:
+def exp2(x: Vector) -> Vector:
     """Within 2e-4, and likewise."""
-    x = min(max(f32(x), f32(-100)), f32(100))
-    whole = np.floor(x)
-    m, power = x - whole, np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-    return power * (f32(1) + m * (f32(0.6951) + m * (f32(0.2276) + m * f32(0.0773))))
+    limited = clip(single(x), f32(100))
+    whole = floor(limited)
+    m = limited - whole
+    return power_of_two(whole) * (f32(1) + m * (f32(0.6951) + m * (f32(0.2276) + m * f32(0.0773))))
 
 
 @helper

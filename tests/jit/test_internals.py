@@ -32,7 +32,7 @@ def machine_code(options):
 def test_no_other_file_imports_numba_or_llvmlite():
     imports = re.compile(rb"^\s*(from|import) (numba|llvmlite)", re.MULTILINE)
     users = [file for file in PACKAGE.rglob("*.py") if imports.search(file.read_bytes())]
-    assert users == [PACKAGE / "jit/internals.py"]
+    assert sorted(users) == [PACKAGE / "jit/internals.py", PACKAGE / "jit/vectors.py"]
 
 
 def test_each_option_does_its_job():
