@@ -53,7 +53,6 @@ class Analogues(VersionedCell):
 
     name = "analogues"
     version = 2
-    prior = 1.5
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
         return {"model": MODEL}

@@ -73,7 +73,6 @@ class Arima(VersionedCell):
     """
 
     name = "arima"
-    prior = -1.0
     for_any_horizon = ("models",)
     _options = ("fixed",)
 

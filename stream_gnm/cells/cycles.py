@@ -73,7 +73,6 @@ class Cycles(VersionedCell):
     """
 
     name = "cycles"
-    prior = 0.5
     by_knot = ("regressions",)
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:

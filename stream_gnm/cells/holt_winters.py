@@ -84,7 +84,6 @@ class HoltWinters(VersionedCell):
 
     name = "holt_winters"
     version = 2
-    prior = -1.0
     for_any_horizon = ("model", "season")
     _options = ("constants",)
 

@@ -56,7 +56,6 @@ class LongAutoregression(VersionedCell):
     """
 
     name = "long_ar"
-    prior = 1.0
     for_any_horizon = ("model",)
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:

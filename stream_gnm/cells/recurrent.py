@@ -1,7 +1,6 @@
 """An Elman network and an LSTM, with weights that torch trained and every series shares."""
 
 import hashlib
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -20,23 +19,19 @@ from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.readout import FEATURES as HIDDEN
 from stream_gnm.cells.readout import READOUT, correct, issue, revealed_error
 from stream_gnm.cells.regression import AtKnots, Features, baseline, feature_arrays, forecast
-from stream_gnm.core.errors import UserError
+from stream_gnm.core.weights import read_weights
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
+from stream_gnm.jit.layers import STRIP, affine, in_strips, squash
 from stream_gnm.jit.maths import clip, coming, f32, tanh
-
-SHIPPED_WEIGHTS = Path(__file__).with_name("recurrent.npz")
-WEIGHTS_FORMAT = 1
 
 INPUTS = CONTEXT + HINTS
 SOURCES = INPUTS + HIDDEN
-INPUT_LIMIT = 4  # inputs are squashed smoothly to within this
 # Where each of an LSTM's gates starts, in torch's order.
 INPUT_GATE, FORGET_GATE, CELL_INPUT, OUTPUT_GATE, GATES = range(0, 5 * HIDDEN, HIDDEN)
 HEAD_HORIZONS = (1, 4, 16, 64)
 COEFFICIENTS = CONTEXT + TERMS
 OUTPUTS = len(HEAD_HORIZONS) * COEFFICIENTS
 READOUT_ERROR_LIMIT = 1.0  # in spreads
-STRIP = 32  # outputs summed at once, which fit in a processor's vector registers
 
 STATE = np.dtype([("hidden", np.float32, (HIDDEN,)), ("cell", np.float32, (HIDDEN,))])
 
@@ -81,17 +76,10 @@ class Recurrent(VersionedCell):
     _options = ("recurrence", "head")  # the weights themselves, wherever their file lies
 
     def __init__(self, weights: str | Path | None = None, readout_rate: float = 0.03) -> None:
-        path = weights or SHIPPED_WEIGHTS
-        try:
-            with np.load(path) as stored:
-                version = stored["format"]
-                recurrence, head = stored[f"{self.name}.recurrence"], stored[f"{self.name}.head"]
-        except (OSError, KeyError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
-            raise UserError(f"{path} does not hold weights from `stream-gnm train`") from error
-        shapes = (self.gates * HIDDEN, SOURCES + 1), (OUTPUTS, HIDDEN + 1)
-        if version != WEIGHTS_FORMAT or (recurrence.shape, head.shape) != shapes:
-            raise UserError(f"{path} is from another release; run `stream-gnm train` again")
-        self.recurrence, self.head = _in_strips(recurrence), _in_strips(head)
+        stored = read_weights(weights)
+        recurrence = stored.matrix(f"{self.name}.recurrence", self.gates * HIDDEN, SOURCES + 1)
+        head = stored.matrix(f"{self.name}.head", OUTPUTS, HIDDEN + 1)
+        self.recurrence, self.head = in_strips(recurrence), in_strips(head)
         self.readout_rate = readout_rate
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
@@ -127,11 +115,6 @@ class Lstm(Recurrent):
     name, gates = "lstm", 4
 
 
-def _in_strips(matrix: Array) -> Array:
-    """(outputs, sources + 1), the last column a bias, as (strips, sources + 1, STRIP)."""
-    return np.ascontiguousarray(matrix.reshape(-1, STRIP, matrix.shape[1]).swapaxes(1, 2), f32)
-
-
 @lean_kernel
 def _step(arrays: tuple, network: tuple, states: Array, readouts: Array, out: Array) -> None:
     features, (recurrence, head, readout_rate) = Features(*arrays), network
@@ -143,7 +126,7 @@ def _step(arrays: tuple, network: tuple, states: Array, readouts: Array, out: Ar
         prefetch(states, rows[coming(rows, i)].series)
         prefetch(readouts, row.series)  # they arrive while the network runs
         _update_state(state, features.context[i], recurrence)
-        _affine(head, state.hidden[:], heads)
+        affine(head, state.hidden[:], heads)
         for k in range(len(knots)):
             readout = readouts[row.series, k]
             shared = _apply_heads(heads, features, i, at_knots, k)
@@ -153,30 +136,13 @@ def _step(arrays: tuple, network: tuple, states: Array, readouts: Array, out: Ar
 
 
 @helper
-def _affine(strips: Array, sources: Array, result: Array) -> None:
-    """W sources + b, with W and b stored as `_in_strips` does."""
-    sums = scratch(STRIP, np.float32)
-    for strip in range(len(strips)):
-        weights = strips[strip]
-        for j in range(STRIP):
-            sums[j] = weights[len(sources), j]
-        for i in range(0, len(sources), 4):  # four at a time, for a quarter of the stores
-            a, b, c, d = sources[i], sources[i + 1], sources[i + 2], sources[i + 3]
-            four = weights[i : i + 4]
-            for j in range(STRIP):
-                sums[j] += a * four[0, j] + b * four[1, j] + c * four[2, j] + d * four[3, j]
-        for j in range(STRIP):
-            result[strip * STRIP + j] = sums[j]
-
-
-@helper
 def _update_state(state: Record, inputs: Array, recurrence: Array) -> None:
     sources, gates = scratch(SOURCES, np.float32), scratch(GATES, np.float32)
     for j in range(INPUTS):
-        sources[j] = inputs[j] / (f32(1) + f32(1 / INPUT_LIMIT) * abs(inputs[j]))
+        sources[j] = squash(inputs[j])
     for j in range(HIDDEN):
         sources[INPUTS + j] = state.hidden[j]
-    _affine(recurrence, sources, gates)
+    affine(recurrence, sources, gates)
     if len(recurrence) * STRIP == GATES:
         _lstm_step(state, gates)
     else:

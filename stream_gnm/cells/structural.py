@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_gnm.cells.contract import Array, Block, Record
+from stream_gnm.cells.contract import SEASONAL, Array, Block, Record
 from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.structural_bank import LAGS, MODELS, STEPS_A_YEAR, banks
 from stream_gnm.core.units import YEAR
@@ -12,6 +12,7 @@ from stream_gnm.jit import helper, lean_kernel, scratch
 from stream_gnm.jit.maths import TINY, clip, copy, dot, exp2, f32, fill, log2, push
 
 STEP_TOLERANCE = 0.05
+CLEAR_SEASON = 4  # spreads; a random walk takes half of a seasonal change of that size
 NO_BANK = -1
 PLAIN, LOGARITHMIC = range(2)  # the scales on which the bank sees a series
 
@@ -50,7 +51,8 @@ class Structural(VersionedCell):
     large each part is. So 64 models drawn from a prior are averaged by their likelihood, both on
     the series and, while it is positive, on its logarithm, where seasons and growth multiply.
 
-    At any other step it is the simplest such model, a random walk, and forecasts the last value.
+    At any other step it is the simplest such model, a random walk. It forecasts the last value,
+    plus any seasonal change that stands far out from the noise.
 
     Examples
     --------
@@ -69,14 +71,13 @@ class Structural(VersionedCell):
     """
 
     name = "structural"
-    prior = 2.0
     for_any_horizon = ("clock", "model")
 
     def layout(self, knots: Array) -> dict[str, np.dtype]:
         return {"clock": CLOCK, "model": MODEL}
 
     def step(self, block: Block, state: dict[str, Array], out: Array) -> None:
-        if _walk(block.rows, state["clock"], out):
+        if _walk(block.rows, block.outlook, state["clock"], out):
             _step(block.rows, block.past, banks(), state["clock"], state["model"], out)
 
 
@@ -87,14 +88,18 @@ class Bank(NamedTuple):
 
 
 @lean_kernel
-def _walk(rows: Array, clocks: Array, out: Array) -> bool:
-    """Forecast each row's value, and return whether any row has a bank that can do better."""
+def _walk(rows: Array, outlook: Array, clocks: Array, out: Array) -> bool:
+    """Forecast a random walk, and return whether any row has a bank that can do better."""
     any_has_bank = False
     for i in range(len(rows)):
         row, clock = rows[i], clocks[rows[i].series]
         if row.seen == 1:
             clock.time, clock.position = row.time, row.position
-        fill(out[i], row.value)
+        seasonal, path = outlook[i, SEASONAL], out[i]
+        doubt = (CLEAR_SEASON * row.spread) ** 2 + TINY
+        for h in range(len(path)):
+            change = seasonal[h + 1] - seasonal[0]
+            path[h] = row.value + change * change**2 / (change**2 + doubt)
         any_has_bank |= _bank_number(clock, row) != NO_BANK
     return any_has_bank
 
@@ -229,6 +234,7 @@ def _forecast(model: Record, bank: Bank, row: Record, path: Array) -> None:
     lead = _weigh(model.filters[PLAIN], weights[PLAIN])
     lead -= _weigh(model.filters[LOGARITHMIC], weights[LOGARITHMIC])
     of_logarithm = 1 / (1 + exp2(TEMPERING * lead)) if model.has_logarithm else 0.0
+    highest = np.log(row.high / row.anchor) if model.has_logarithm else 0.0
     fill(path, row.anchor)
     phi, changes = scratch(LAGS, np.float32), scratch(LAGS, np.float32)
     for scale in range(1 + model.has_logarithm):
@@ -241,13 +247,13 @@ def _forecast(model: Record, bank: Bank, row: Record, path: Array) -> None:
             push(changes, dot(phi[:order], changes))
             value += changes[0]
             if scale == LOGARITHMIC:
-                path[h] += of_logarithm * row.anchor * _grown(own.last / height, value / height)
+                path[h] += of_logarithm * row.anchor * _grown(highest, value / height)
             else:
                 path[h] += (1 - of_logarithm) * row.unit * value
 
 
 @helper
-def _grown(now: float, then: float) -> float:
-    """exp(then) - 1, which goes on as a straight line from e times the present value."""
-    beyond = max(then - now - 1, 0.0)
-    return np.expm1(then - beyond) + np.exp(then - beyond) * beyond
+def _grown(highest: float, growth: float) -> float:
+    """exp(growth) - 1, which goes on as a straight line from e times the highest value seen."""
+    beyond = max(growth - highest - 1, 0.0)
+    return np.expm1(growth - beyond) + np.exp(growth - beyond) * beyond

@@ -62,7 +62,6 @@ class Svr(VersionedCell):
     """
 
     name = "svr"
-    prior = -2.0
     for_any_horizon = ("model",)
     by_knot = ("readouts",)
 

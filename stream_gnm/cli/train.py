@@ -1,6 +1,6 @@
 """`stream-gnm train`"""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ from typer import Argument, Option
 from stream_gnm.cli import options
 from stream_gnm.cli.file_options import with_file_flags
 from stream_gnm.cli.options import with_flags
+from stream_gnm.core.errors import UserError
 
 
 @with_file_flags
@@ -16,23 +17,39 @@ from stream_gnm.cli.options import with_flags
 def train(
     files: Annotated[list[Path] | None, Argument(metavar="[FILE...]")] = None,
     output: Annotated[Path, Option(metavar="F.npz", help="Where to write the weights.")] = Path(
-        "recurrent.npz"
+        "weights.npz"
     ),
+    corpus: Annotated[
+        Path | None,
+        Option(
+            exists=True,
+            file_okay=False,
+            metavar="DIR",
+            help="With no FILE: a folder of Parquet files, one a source, to train on as well.",
+        ),
+    ] = None,
     steps: Annotated[
         int | None, Option(min=1, metavar="N", help="Of the optimiser. Fewer is quicker and worse.")
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Of all that is random.")] = 0,
     **flags: Any,
 ) -> None:
-    """Train the recurrent cells with torch, for the recurrent_weights setting.
+    """Train the gate, the intervals and the recurrent cells with torch, for the weights setting.
 
-    With files, the shipped weights are tuned to them. With none, the shipped weights are made
-    again from synthetic series.
+    With files, the shipped weights are tuned to them. With none, they are made again from
+    synthetic series and the corpus.
     """
     from stream_gnm.cli.config import load_settings
     from stream_gnm.files.dataset import open_dataset
     from stream_gnm.training import train_weights
 
     settings = load_settings(**flags)
-    with open_dataset(files, settings) if files else nullcontext() as dataset:
-        train_weights(dataset, settings, output, steps, seed)
+    if files and corpus:
+        raise UserError("give files to tune the weights to, or --corpus to train anew, not both")
+    sources = sorted(corpus.glob("*.parquet")) if corpus else []
+    if corpus and not sources:
+        raise UserError(f"{corpus} holds no Parquet files")
+    with ExitStack() as stack:
+        dataset = stack.enter_context(open_dataset(files, settings)) if files else None
+        opened = tuple(stack.enter_context(open_dataset(file, settings)) for file in sources)
+        train_weights(dataset, settings, output, steps, seed, opened)

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-CHUNK_READINGS = 32_768  # taken at a time, which bounds a call's working memory
+CHUNK_READINGS = 24_576  # taken at a time, which bounds a call's working memory
 _MANY_NEW_SERIES = 4096  # in one chunk
 _STEP_FIELDS = ("source", "value", "step_seconds", "is_rate", "advance")
 _CALENDAR_BYTES = np.dtype((np.void, CALENDAR.itemsize))  # copied faster than field by field

@@ -2,6 +2,7 @@
 
 from stream_gnm.cells import build_cells
 from stream_gnm.core.setup import Setup, scored_horizons
+from stream_gnm.core.weights import read_weights
 from stream_gnm.engine.cell_stages import CellMeans, CellStage, Vetting
 from stream_gnm.engine.model_settings import ModelSettings
 from stream_gnm.engine.pipeline import Pipeline, State
@@ -19,15 +20,17 @@ class Ensemble(Pipeline):
     """The models of every series."""
 
     def __init__(self, settings: ModelSettings, keep_cells: bool = False) -> None:
-        cells = build_cells(settings.cells, settings.recurrent_weights)
+        cells = build_cells(settings.cells, settings.recurrent_weights or settings.weights)
         self.cells = tuple(cell.name for cell in cells)
         self.cell_stages = [CellStage(cell, index) for index, cell in enumerate(cells)]
         self.scored_horizons = scored_horizons(settings.horizon)
         check_priors(settings.paper, self.cells)
-        gate = (
+        weights = read_weights(settings.weights)
+        self.intervals = Intervals(weights)
+        self.gate = (
             PaperGate(self.cells, settings.paper)
             if settings.gate == "paper"
-            else AdaptiveGate([cell.prior for cell in cells])
+            else AdaptiveGate({cell.name: cell.prior for cell in cells}, weights)
         )
         stages = [
             Features(),
@@ -35,12 +38,12 @@ class Ensemble(Pipeline):
             Vetting(),
             *([CellMeans()] if keep_cells else []),
             CellScores(),
-            gate,
-            MeanScores(),
-            Intervals(),
+            self.gate,
+            self.intervals,
             Rests(),
             Following(),
             Kinds(),
+            MeanScores(),
         ]
         setup = Setup(
             horizon=settings.horizon,
@@ -48,7 +51,7 @@ class Ensemble(Pipeline):
             rmse_window=settings.rmse_window,
             seasons=None if settings.seasons is None else tuple(sorted(settings.seasons)),
             cells=tuple(stage.fingerprint() for stage in self.cell_stages),
-            gate=gate.fingerprint(),
+            gate=self.gate.fingerprint(),
         )
         super().__init__(setup, stages)
 

@@ -30,5 +30,7 @@ class ModelSettings(StrictModel):
         None, max_length=MAX_SEASONS
     )
     """Periods in steps, whole or not; `[]` for none. Found from the data by default."""
-    recurrent_weights: str | None = None
+    weights: str | None = None
     """A file from `stream-gnm train` to use in place of the shipped weights."""
+    recurrent_weights: str | None = None
+    """Likewise, for the recurrent cells alone."""

@@ -1,13 +1,13 @@
 """Runs stages over samples, a block of rows at a time."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import fields
 from itertools import pairwise
 
 import numpy as np
 
-from stream_gnm.core.rows import UNPUBLISHED
+from stream_gnm.core.rows import UNPUBLISHED, Block
 from stream_gnm.core.setup import Setup
 from stream_gnm.core.stage import Arrays, Stage
 from stream_gnm.core.types import Array, Forecasts
@@ -71,7 +71,7 @@ class Pipeline:
         self._shapes = [(name, figure.shape[1:]) for name, figure in self.figures.items()]
         self._flat_figures = tuple(figure.reshape(-1) for figure in self.figures.values())
         self._adjusters = [s.adjust for s in stages if type(s).adjust is not Stage.adjust]
-        self._steps = [stage.step for stage in stages]
+        self._steps: list[Callable[[Block], None]] = [stage.step for stage in stages]
         self._state: State = {}
 
     def bind(self, state: State) -> None:
@@ -83,6 +83,10 @@ class Pipeline:
             stage.state = {name: state[stage.name, name] for name in self.layouts[stage.name]}
             stage.bind(self.setup, self.work)
         self.preparation.bind()
+
+    def observe(self, stage: Stage, observer: Callable[[Block], None]) -> None:
+        """Have each block shown to an observer as soon as a stage is done with it."""
+        self._steps.insert(self._steps.index(stage.step) + 1, observer)
 
     def room(self, rows: int) -> dict[str, Array]:
         """Empty arrays for so many rows of each figure."""

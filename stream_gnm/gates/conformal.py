@@ -13,51 +13,50 @@ import numpy as np
 
 from stream_gnm.core.types import Array
 from stream_gnm.jit import helper
+from stream_gnm.jit.maths import clip
 
 NORMAL_MEAN_ERROR = 0.7979  # E|x| of a standard normal
-HEAVY_TAILS = 0.06  # by how much real errors' tails outgrow a normal's
-LEAST_FACTOR, GREATEST_FACTOR = 0.02, 50.0
-INDEX, TAIL, MULTIPLIER = range(3)
+ANCHOR_LEVELS = (50.0, 80.0, 95.0, 99.0)  # whose widths the network gives
+GREATEST_STRETCH = 5.0  # doublings
+FIRST_PACE, LASTING_PACE, PACE_KNOTS = 0.75, 0.05, 10
+# The columns of a level table.
+INDEX, TAIL, SCALE, SHARES = range(4)
 
 
-def _tail(level: float) -> float:
+def tail(level: float) -> float:
     return (1 - level / 100) / 2
 
 
-def _deviate(level: float) -> float:
-    return NormalDist().inv_cdf(1 - _tail(level))
-
-
-def level_table(levels: Sequence[float]) -> Array:
-    """For each level, narrowest first: its index, its miss rate a side, its usual multiplier."""
-    table = []
-    for index in np.argsort(levels):
-        deviate = _deviate(levels[index])
-        multiplier = deviate * (1 + HEAVY_TAILS * deviate**2) / NORMAL_MEAN_ERROR
-        table.append((index, _tail(levels[index]), multiplier))
-    return np.array(table)
+def deviate(level: float) -> float:
+    return NormalDist().inv_cdf(1 - tail(level))
 
 
 def level_shares(new: Sequence[float], old: Sequence[float]) -> Array:
     """For each new level, its share of each old one, which lie around it; both narrowest first."""
-    wanted, known = ([_deviate(level) for level in sorted(levels)] for levels in (new, old))
+    wanted, known = ([deviate(level) for level in sorted(levels)] for levels in (new, old))
     return np.stack([np.interp(wanted, known, one) for one in np.eye(len(old))], axis=1)
+
+
+def level_table(levels: Sequence[float]) -> Array:
+    """For each level, narrowest first: its index, its miss rate a side, and how to find its width.
+
+    That is a normal deviate times the shares of each anchor's width over its own deviate.
+    """
+    order, shares = np.argsort(levels), level_shares(levels, ANCHOR_LEVELS)
+    return np.column_stack([[(i, tail(levels[i]), deviate(levels[i])) for i in order], shares])
 
 
 @helper
 def pace_at(knot: int, count: float) -> float:
     """How fast the multipliers of a knot move, after `count` errors."""
-    return max(2.2 / np.sqrt(count + 8), 0.07) / (10 + knot)
+    return max(FIRST_PACE / np.sqrt(count + PACE_KNOTS), LASTING_PACE) / (PACE_KNOTS + knot)
 
 
 @helper
 def calibrate(stretch: Array, levels: Array, issued: Array, error: float, pace: float) -> None:
-    """Judge the expected errors that were issued for each side. A factor is 1 + `stretch`."""
+    """Judge the widths that were issued for each level and side. `stretch` is in doublings."""
     for level in range(len(levels)):
-        tail, multiplier = levels[level, TAIL], levels[level, MULTIPLIER]
+        miss_rate = levels[level, TAIL]
         for side, beyond in enumerate((-error, error)):
-            if issued[side] > 0:
-                factor = 1 + stretch[level, side]
-                is_miss = beyond > issued[side] * multiplier * factor
-                factor *= 1 + pace * (is_miss - tail) / np.sqrt(4 * tail)
-                stretch[level, side] = min(max(factor, LEAST_FACTOR), GREATEST_FACTOR) - 1
+            step = pace * ((beyond > issued[level, side]) - miss_rate) / np.sqrt(miss_rate)
+            stretch[level, side] = clip(stretch[level, side] + step, GREATEST_STRETCH)

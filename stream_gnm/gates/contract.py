@@ -1,17 +1,32 @@
 """What a gate is given and what it must do."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from stream_gnm.core.setup import Setup
 from stream_gnm.core.stage import Arrays, Stage
+from stream_gnm.core.types import Array
+
+
+class Weighed(NamedTuple):
+    """A gate's outputs."""
+
+    mean: Array
+    median: Array
+    disagreement: Array
+    weights: Array
 
 
 class Gate(Stage):
-    """Weighs the cells' forecasts into `mean[row, horizon]`, with `weights[row, cell]` one step on.
+    """Weighs the cells' forecasts into a `mean` and a `median` for each row and horizon.
+
+    It also gives `weights[row, cell]`, those of the mean one step on, and `disagreement`, the
+    cells' weighted distance from their blend.
 
     Earlier stages give it `forecasts[cell, row]`, each all finite or all NaN, and
     `cell_errors[row, knot, cell]`: those that the row reveals, NaN where there is none. With no
-    cell ready, the mean is the row's value and every weight is 0.
+    cell ready, the forecast is the row's value and every weight is 0.
     """
 
     is_model = True
@@ -20,5 +35,6 @@ class Gate(Stage):
         return {
             "mean": np.zeros((setup.block_rows, setup.horizon)),
             "median": np.zeros((setup.block_rows, setup.horizon)),
+            "disagreement": np.zeros((setup.block_rows, setup.horizon), np.float32),
             "weights": np.zeros((setup.block_rows, len(setup.cells))),
         }

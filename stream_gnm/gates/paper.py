@@ -19,7 +19,7 @@ from stream_gnm.core.settings import did_you_mean
 from stream_gnm.core.setup import Setup
 from stream_gnm.core.stage import Arrays
 from stream_gnm.core.types import Array
-from stream_gnm.gates.contract import Gate
+from stream_gnm.gates.contract import Gate, Weighed
 from stream_gnm.gates.settings import PaperGateSettings
 from stream_gnm.jit import helper, kernel
 from stream_gnm.jit.maths import copy
@@ -78,17 +78,28 @@ def _blend(x: Array, weights: Array) -> float:
     return total
 
 
+@helper
+def _distance(x: Array, weights: Array, centre: float) -> float:
+    total = 0.0
+    for c in range(len(weights)):
+        if x[c] == x[c]:
+            total += weights[c] * abs(x[c] - centre)
+    return total
+
+
 @kernel
-def _weigh(rows: Array, given: tuple, forecasts: Array, mean: Array, first_weights: Array) -> None:
-    constants = _Constants(*given)
+def _weigh(rows: Array, given: tuple, forecasts: Array, outputs: tuple) -> None:
+    constants, out = _Constants(*given), Weighed(*outputs)
     weights, ordered = np.empty(len(forecasts)), np.empty(len(forecasts))
     for i in range(len(rows)):
-        for h in range(mean.shape[1]):
+        for h in range(out.mean.shape[1]):
             x = forecasts[:, i, h]
             _influence(x, _median(x, ordered), constants, weights)
-            mean[i, h] = _blend(x, weights) if _favour_lstm(weights, constants) else rows[i].value
+            blend = _blend(x, weights) if _favour_lstm(weights, constants) else rows[i].value
+            out.mean[i, h] = out.median[i, h] = blend
+            out.disagreement[i, h] = _distance(x, weights, blend)
             if h == 0:
-                copy(first_weights[i], weights)
+                copy(out.weights[i], weights)
 
 
 def check_priors(settings: PaperGateSettings, cells: Sequence[str]) -> None:
@@ -114,9 +125,7 @@ class PaperGate(Gate):
         return f"{super().fingerprint()}:{settings.epsilon}:{settings.alpha}:{priors}"
 
     def bind(self, setup: Setup, work: Arrays) -> None:
-        self._arrays = work["forecasts"], work["mean"], work["weights"]
-        self._mean, self._median = work["mean"], work["median"]
+        self._arrays = work["forecasts"], tuple(work[name] for name in Weighed._fields)
 
     def step(self, block: Block) -> None:
         _weigh(block.rows, self._constants, *self._arrays)
-        self._median[: len(block.rows)] = self._mean[: len(block.rows)]

@@ -96,6 +96,15 @@ def _shape_row(paths: _Paths, i: int, shape: _Shape, state: Record) -> None:
 
 
 @helper
+def _hold_mean(paths: _Paths, i: int) -> None:
+    """Every interval holds the mean, even that of a count which is nearly always 0."""
+    for level in range(paths.lower.shape[1]):
+        for h, mean in enumerate(paths.mean[i]):
+            paths.lower[i, level, h] = min(paths.lower[i, level, h], mean)
+            paths.upper[i, level, h] = max(paths.upper[i, level, h], mean)
+
+
+@helper
 def _wrap_row(paths: _Paths, i: int, kind: int) -> None:
     """Bring each direction onto the dial. Its bounds stay either side of it, and so may be off."""
     for h in range(paths.mean.shape[1]):
@@ -133,6 +142,8 @@ def _suit(rows: Array, behaviours: Array, outputs: tuple, kinds: Array) -> None:
             row.kind == kind or states.has_labels(seen.state, seen.readings)
         ):
             states.choose_labels(paths.mean[i], paths.lower[i], paths.upper[i], seen.state)
+        if Kind.COUNT <= kind <= Kind.STATE:
+            _hold_mean(paths, i)
 
 
 class Kinds(Stage):

@@ -33,7 +33,7 @@ RECORD_MARGIN = 1.5  # times the largest jump, or the longest standstill, that w
 YOUTH = 20  # readings at which the margins are still twice as wide
 ENVELOPE_FADING = 1 / 4096  # the rate at which it closes in
 REMEMBERED_SECONDS = 21 * DAY_SECONDS  # or the history's length, for records and precedents
-NEGLIGIBLE = 1 / 4  # of a typical move; a smaller reading is as good as zero
+NEGLIGIBLE = 1 / 4  # of a typical move, or of the envelope: as good as nothing
 
 LASTING_MOVES = 12  # changes of the reading that show a series to be alive
 OUTAGE_SECONDS, OUTAGE_STEPS = 2.5 * DAY_SECONDS, 256  # the longest; steps count while it is flat
@@ -255,7 +255,8 @@ def follow(screen: Record, now: Record, sample: Record, value: float, step: int)
     """Take a reading that is held back, and the value that replaces it."""
     course, has_moved = screen.course, sample.value != now.reading
     fit(course, now, sample.value, value)
-    is_confirmed = screen.kind == STUCK or course.readings >= FOLLOWED_FROM
+    is_plausible = screen.kind == STUCK or not _is_outside(screen, sample.value, NEGLIGIBLE)
+    is_confirmed = is_plausible or course.is_followed or course.readings >= FOLLOWED_FROM
     course.is_followed = is_confirmed and not _is_absurd(screen, sample.value)
     screen.moves += has_moved
     screen.precedents[screen.kind - 1].ended = step

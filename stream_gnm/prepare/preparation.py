@@ -44,7 +44,7 @@ class Preparation:
         )
         self._context = np.zeros((setup.block_rows, CONTEXT + HINTS), np.float32)
         self._terms = np.zeros((setup.block_rows, setup.horizon, TERMS), np.float32)
-        self.outputs = self._filled._asdict()
+        self.outputs = self._filled._asdict() | {"context": self._context}
 
     def bind(self) -> None:
         """Follow the stages' arrays to where they now are."""

@@ -20,8 +20,9 @@ from stream_gnm.cells import BUILT_IN, build_cell
 from stream_gnm.cells.arima import Arima
 from stream_gnm.cells.fingerprint import format_1_fingerprint
 from stream_gnm.cells.holt_winters import HoltWinters
-from stream_gnm.cells.recurrent import SHIPPED_WEIGHTS, Lstm
+from stream_gnm.cells.recurrent import Lstm
 from stream_gnm.cells.refit import RefitCell
+from stream_gnm.core.weights import SHIPPED_WEIGHTS
 
 
 class Shrink(RefitCell):

@@ -8,8 +8,9 @@ from statsmodels.tsa.api import ARIMA, ArmaProcess, ExponentialSmoothing
 from stream_gnm.cells.arima import Arima
 from stream_gnm.cells.contract import PATHS, ROW, Block
 from stream_gnm.cells.holt_winters import HoltWinters
-from stream_gnm.cells.recurrent import SHIPPED_WEIGHTS, Lstm, Rnn
-from stream_gnm.training.examples import Recorder
+from stream_gnm.cells.recurrent import Lstm, Rnn
+from stream_gnm.core.weights import read_weights
+from stream_gnm.training.recurrent_examples import Recorder
 from tests.engine.runs import noise, rms, run, sine
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -93,16 +94,16 @@ def test_svr_comes_near_scikit_learn_on_a_nonlinear_map(seed):
 def test_recurrent_kernels_agree_with_torch(kind):
     import torch
 
-    from stream_gnm.training.networks import Network
+    from stream_gnm.training.recurrent_networks import RecurrentNetwork
 
     knots = np.array([1, 2, 4, 8, 16, 20])
     recorder, values = Recorder(knots), sine(400) + noise(400).cumsum()
     ours = run(values, cells=[kind(readout_rate=0.0), recorder]).cell_mean[:, 0, knots - 1]
-    (recorded,) = recorder.take()
+    recorded = recorder.take()
     fresh_start = np.flatnonzero(recorded[0]["seen"] == 1)[-1]
     rows, context, terms, baseline, ours = (part[fresh_start:] for part in (*recorded, ours))
-    network = Network(kind.name)
-    network.start_from(SHIPPED_WEIGHTS)
+    network = RecurrentNetwork(kind.name)
+    network.start_from(read_weights(None))
     with torch.no_grad():
         added = network(torch.from_numpy(context)[None], torch.from_numpy(terms)[None], knots)[0]
     theirs = baseline + rows["spread"][:, None] * added.numpy()

@@ -94,3 +94,11 @@ def test_at_a_fast_step_it_forecasts_the_last_value():
     values = noise(100).cumsum() + 50
     out = run(values, cells=["structural"], horizon=3)
     np.testing.assert_array_equal(out.cell_mean[:, 0], np.tile(values, (3, 1)).T)
+
+
+def test_a_season_may_multiply_a_value_a_hundredfold():
+    months = np.arange("2015-01", "2027-01", dtype="datetime64[M]")
+    truth = 50 * np.tile(np.geomspace(1, 150, 12), 12)
+    values = truth * np.exp(0.03 * np.random.default_rng(0).normal(size=144))
+    out = Engine(cells=["structural"], horizon=11).update("s", months[:133], values[:133])
+    np.testing.assert_allclose(out.mean[-1], truth[133:], rtol=0.15)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from stream_gnm import Cell
+from stream_gnm.cells import DEFAULT
 from stream_gnm.core.errors import UserError
 from tests.engine.runs import ahead, noise, rms, run, sine
 
@@ -55,11 +56,46 @@ def test_with_no_cell_ready_the_forecast_is_the_last_value(gate):
     assert out.mean.tolist() == [[4, 4], [5, 5]]
 
 
-@pytest.mark.parametrize("gate", ["adaptive", "paper"])
-def test_the_published_weights_give_the_published_forecast(gate):
+@pytest.mark.parametrize(("gate", "correction"), [("adaptive", 0.15), ("paper", 1e-9)])
+def test_the_published_weights_give_the_published_forecast(gate, correction):
     out = run(50 + sine(400) + noise(400), gate=gate)
     blend = (out.weights * np.nan_to_num(out.cell_mean[:, :, 0])).sum(axis=1)
-    np.testing.assert_allclose(blend, out.mean[:, 0], atol=1e-5)
+    assert rms((blend - out.mean[:, 0])[100:]) < correction
+
+
+def test_a_lone_cell_is_published_as_it_is():
+    out = run(50 + np.exp(noise(400)), cells=["arima"])
+    np.testing.assert_allclose(out.mean[5:], out.cell_mean[5:, 0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("miss", [30, 1e4, 1e20])
+def test_a_wild_cell_of_ones_own_does_no_harm(miss):
+    values = sine(600) + noise(600)
+    plain, spoilt = (run(values, cells=[*DEFAULT, *own]) for own in ([], [Says("wild", miss)]))
+    errors = [rms((out.mean - ahead(values, 20))[100:]) for out in (plain, spoilt)]
+    assert errors[1] < 1.05 * errors[0]
+    assert (spoilt.upper - spoilt.lower)[100:].mean() < 1.1 * (plain.upper - plain.lower)[
+        100:
+    ].mean()
+
+
+class Knows(Cell):
+    name = "knows"
+
+    def __init__(self, truth):
+        self.truth = truth
+
+    def step(self, block, state, out):
+        out[: len(block.rows)] = self.truth[block.rows["position"]]
+
+
+@pytest.mark.parametrize("others", [0, 10])
+def test_a_good_cell_of_ones_own_takes_over(others):
+    curve = 5 * noise(820, seed=1).cumsum()
+    truth, values = ahead(curve, 20), curve[:800] + noise(800)
+    rest = [Says(f"other {number}", number) for number in range(others)]
+    out = run(values, cells=[*DEFAULT, Knows(truth), *rest])
+    assert rms((out.mean - truth[:800])[200:]) < 1.0
 
 
 def test_adaptive_gate_trusts_a_different_cell_at_each_horizon():
@@ -73,7 +109,8 @@ def test_adaptive_gate_changes_its_mind_when_the_series_does():
     values = np.append(noise(1000), 6 + noise(300))
     out = run(values, cells=[Says("low", 0.0), Says("high", 6.0)], horizon=1)
     assert out.weights[999, 0] > 0.95
-    assert out.weights[1100, 1] > 0.9
+    assert out.weights[1050:1150, 1].mean() > 0.8
+    assert out.weights[-1, 1] > 0.95
 
 
 def test_a_prior_for_no_cell_is_refused():

@@ -67,7 +67,7 @@ class Format1:
 
     def _schema(self, old: "_Body", written: Written | None) -> Schema:
         setup = self._setup_of(written)
-        stages = _preparation(old) | (_models(old, written) if written else {})
+        stages = _preparation(old) | (_models(old) if written else {})
         fingerprints = {name: f"{name}:1" for name in stages}
         for cell in written.cells if written else ():
             if arrays := old.under(f"cell.{cell.name}.", cell.layout(setup.knots) or ()):
@@ -150,23 +150,10 @@ def _preparation(old: _Body) -> dict[str, dict[str, _Place]]:
     }
 
 
-def _models(old: _Body, written: Written) -> dict[str, dict[str, _Place]]:
-    calibration, offset = old.at("intervals.calibration")
-    at_knot = np.dtype(
-        [(name, "f8") for name in ("count", "recent", "usual", "root", "disagreement")]
-    )
-    stages = {
-        "delay": {"issued": old.at("issued")},
-        "intervals": {
-            "volatility": old.at("intervals.unrest"),
-            "at_knots": (np.dtype((at_knot, calibration.shape)), offset),
-            "profiles": old.at("intervals.hardness"),
-            **old.under("intervals.", ("stretch", "issued")),
-        },
-    }
+def _models(old: _Body) -> dict[str, dict[str, _Place]]:
+    """The gate and the intervals were of another design, and are relearned."""
+    stages = {"delay": {"issued": old.at("issued")}}
     for stage, prefix in ("cell_scores", "scores.cell_"), ("mean_scores", "scores."):
         stages[stage] = old.under(prefix, ("pending", "totals"))
         stages[stage]["windows"] = old.at(prefix + "window")
-    if written.gate == "adaptive":
-        stages["adaptive"] = old.under("gate.", ("standings", "push"))
     return stages
