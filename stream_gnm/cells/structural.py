@@ -9,7 +9,7 @@ from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.structural_bank import LAGS, MODELS, STEPS_A_YEAR, banks
 from stream_gnm.core.units import YEAR
 from stream_gnm.jit import helper, lean_kernel, scratch
-from stream_gnm.jit.maths import TINY, clip, copy, dot, exp2, f32, fill, log2, push
+from stream_gnm.jit.maths import TINY, clip, copy, dot, exp2, f32, fill, inverse, log2, push
 
 STEP_TOLERANCE = 0.05
 CLEAR_SEASON = 4  # spreads; a random walk takes half of a seasonal change of that size
@@ -96,10 +96,10 @@ def _walk(rows: Array, outlook: Array, clocks: Array, out: Array) -> bool:
         if row.seen == 1:
             clock.time, clock.position = row.time, row.position
         seasonal, path = outlook[i, SEASONAL], out[i]
-        doubt = (CLEAR_SEASON * row.spread) ** 2 + TINY
+        doubt = (CLEAR_SEASON * row.spread) ** 2
         for h in range(len(path)):
             change = seasonal[h + 1] - seasonal[0]
-            path[h] = row.value + change * change**2 / (change**2 + doubt)
+            path[h] = row.value + change**3 * inverse(change**2 + doubt)
         any_has_bank |= _bank_number(clock, row) != NO_BANK
     return any_has_bank
 

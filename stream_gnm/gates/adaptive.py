@@ -129,12 +129,15 @@ def _learn(desk: _Desk, now: Situation, state: _State, given: _Given, i: int) ->
 
 @helper
 def _make_up_shortfall(state: _State, given: _Given, row: Record, i: int, mean: Array) -> None:
-    series, shifts = row.series, scratch(MAX_KNOTS, np.float32)
-    share = totals.skew_share(state.standings[series, 0], state.errors[series, 0])
-    for k in range(len(given.knots)):
-        state.means[series, given.places[i, given.columns[k]]] = mean[given.knots[k] - 1]
-        shifts[k] = share * state.shortfalls[series, k]
+    series, knots, share = row.series, given.knots, 0.0
+    for k in range(len(knots)):
+        state.means[series, given.places[i, given.columns[k]]] = mean[knots[k] - 1]
+        standing, errors = state.standings[series, k], state.errors[series, k]
+        share = max(share, totals.skew_share(standing, errors, knots[k]))
     if share and len(given.forecasts) > 1:
+        shifts = scratch(MAX_KNOTS, np.float32)
+        for k in range(len(knots)):
+            shifts[k] = share * state.shortfalls[series, k]
         blending.shift(mean, row, given.shares, shifts, given.outlook[i, SWING])
 
 
@@ -178,6 +181,7 @@ def _fall_back(desk: _Desk, now: Situation, standing: Record, k: int) -> None:
     Until it does, the online blends stand in for the rest.
     """
     longest = max(now.row.periods[0], now.row.periods[1], now.row.periods[2])
+    longest = min(longest, now.row.seen / 2 - 1)  # a young series' record is as long as it can be
     if now.errors[0].count < longest:
         spanned = (now.errors[0].count / longest) ** 2
         for blend in range(2):

@@ -6,6 +6,7 @@ from stream_gnm.core.types import Array, Record
 from stream_gnm.gates import error_profiles
 from stream_gnm.gates.conformal import NORMAL_MEAN_ERROR
 from stream_gnm.gates.error_profiles import MAIN, SHORT
+from stream_gnm.gates.errors import LASTING
 from stream_gnm.jit import helper
 from stream_gnm.jit.maths import clip
 
@@ -19,5 +20,6 @@ def anomaly_score(errors: Record, profiles: Array, error: float) -> float:
     if error != error or errors.count < LEAST_ERRORS:
         return np.nan
     hardness = max(error_profiles.at(profiles[MAIN], 0), error_profiles.at(profiles[SHORT], 0))
-    noise = errors.unit * max(hardness - PROFILE_NOISE, 1.0) / NORMAL_MEAN_ERROR
+    usual = (errors.unit + errors.sizes[LASTING]) / 2
+    noise = usual * max(hardness - PROFILE_NOISE, 1.0) / NORMAL_MEAN_ERROR
     return clip(error / noise, GREATEST_SCORE) if noise > 0 else np.sign(error) * GREATEST_SCORE

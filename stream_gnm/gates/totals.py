@@ -5,28 +5,33 @@ errors are symmetric that would only add noise, so it is shrunk by how clearly t
 median differ.
 """
 
+import numpy as np
+
 from stream_gnm.core.types import Record
-from stream_gnm.gates.errors import LASTING, largest_error, rate
+from stream_gnm.gates.errors import LASTING, SPANS, USUAL, largest_error, rate
 from stream_gnm.gates.standings import MEDIAN
 from stream_gnm.jit import helper
-from stream_gnm.jit.maths import clip
+from stream_gnm.jit.maths import clip, inverse
 from stream_gnm.jit.vectors import load, total
 
-CLEAR_SKEW = 3.0  # standard errors by which the median is biased, below which nothing is added
+CLEAR_SKEW = 3.0  # standard errors by which the median of a light-tailed series must be biased
 
 
 @helper
 def learn_shortfall(
     shortfall: float, errors: Record, row: Record, knot: int, error: float
 ) -> float:
-    pace = rate(errors, LASTING, knot) if errors.count else 0.0
+    """A series' first errors come from cells that are still learning, and are left out."""
+    pace = rate(errors, LASTING, knot) if errors.count > SPANS[USUAL] / 2 else 0.0
     return shortfall + pace * (clip(error, largest_error(row)) - shortfall)
 
 
 @helper
-def skew_share(standing: Record, errors: Record) -> float:
-    """Judged one step ahead, where errors are nearly independent."""
+def skew_share(standing: Record, errors: Record, knot: int) -> float:
+    """Judged at one knot. Errors further ahead overlap, and so each says less."""
     weights = load(standing.weights[MEDIAN], standing.last)
     bias = total(weights * load(standing.biases, weights))
-    noise = CLEAR_SKEW**2 * errors.square * rate(errors, LASTING, 1)
+    lightness = min(CLEAR_SKEW * errors.sizes[LASTING] ** 2 * inverse(errors.square), 1.0)
+    needed = 2 + (CLEAR_SKEW**2 - 2) * lightness  # a rare burst is seen only a few times
+    noise = needed * errors.square * knot * rate(errors, LASTING, knot) if errors.count else np.inf
     return 1 - (noise / bias**2) ** 2 if bias**2 > noise else 0.0

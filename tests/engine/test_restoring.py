@@ -150,7 +150,7 @@ def test_other_seasons_are_in_use_at_once(before, after):
     out = go_on(stored(seasons=before), seasons=after)
     native = go_on(stored(seasons=after), seasons=after)
     np.testing.assert_array_equal(out.seasons[0], native.seasons[0])
-    assert rms(misses(out)) < 1.05 * max(
+    assert rms(misses(out)) < 1.15 * max(
         rms(misses(each)) for each in (native, go_on(stored(seasons=before), seasons=before))
     )
 

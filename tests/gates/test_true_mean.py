@@ -10,6 +10,7 @@ SKEWED = {
     "lognormal": 1e6 * RNG.lognormal(0, 1.1, COUNT),
     "bursts": RNG.exponential(25, COUNT) * (RNG.random(COUNT) < 0.15),
     "spikes on a noisy base": 2 + 0.1 * noise(COUNT) + 30 * (RNG.random(COUNT) < 0.04),
+    "bursts that last": np.repeat(RNG.random(COUNT // 4) < 0.1, 4) * RNG.exponential(9, COUNT),
     "dips": -RNG.lognormal(0, 1.1, COUNT),
     "skewed by day": RNG.gamma(0.4, np.exp(sine(COUNT) / 10)),
 }
@@ -41,3 +42,8 @@ def test_one_jump_leaves_no_lasting_bias(jump):
 def test_the_mean_returns_to_zero_when_the_bursts_stop():
     values = np.append(SKEWED["bursts"][:2000], np.zeros(1500))
     assert run(values).mean[-1].max() < 0.2 * values[:2000].mean()
+
+
+def test_the_first_errors_on_a_line_leave_no_lasting_bias():
+    line = 5 + 2 * np.arange(520.0)
+    np.testing.assert_allclose(run(line[:500]).mean[-1], line[500:], atol=0.1)
