@@ -37,7 +37,7 @@ LEVELS = 6
 # Paths in `Block.outlook`.
 SEASONAL = 0  # all seasons together, each as far as it has earned trust
 SWING = 1  # how unsettled the series is at that time of its season; 1 on average
-ECHO = 2  # the series itself, `lag` steps earlier
+ECHO = 2  # the series itself, `lag` steps earlier, with the edges and kind of the coming day
 PATHS = 3
 
 # Sizes of the ready-made features of a block, which `prepare/features.py` describes.
