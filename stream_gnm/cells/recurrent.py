@@ -19,6 +19,7 @@ from stream_gnm.cells.fingerprint import VersionedCell
 from stream_gnm.cells.readout import FEATURES as HIDDEN
 from stream_gnm.cells.readout import READOUT, correct, issue, revealed_error
 from stream_gnm.cells.regression import AtKnots, Features, baseline, feature_arrays, forecast
+from stream_gnm.core.arrays import linear_shares
 from stream_gnm.core.weights import read_weights
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
 from stream_gnm.jit.layers import STRIP, affine, in_strips, squash
@@ -38,9 +39,7 @@ STATE = np.dtype([("hidden", np.float32, (HIDDEN,)), ("cell", np.float32, (HIDDE
 
 def head_mix(horizons: Array) -> Array:
     """For each horizon, its share of each head: (horizons, heads)."""
-    heads = np.log(HEAD_HORIZONS)
-    shares = [np.interp(np.log(horizons), heads, one) for one in np.eye(len(heads))]
-    return np.stack(shares, axis=1).astype(np.float32)
+    return linear_shares(np.log(horizons), np.log(HEAD_HORIZONS)).astype(np.float32)
 
 
 HEAD_MIX = head_mix(np.arange(1, MAX_HORIZON + 1))

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 def runs(values: np.ndarray) -> list[slice]:
@@ -13,3 +14,9 @@ def runs(values: np.ndarray) -> list[slice]:
     """
     edges = (np.flatnonzero(np.diff(values)) + 1).tolist()
     return [slice(*ends) for ends in pairwise([0, *edges, len(values)])] if len(values) else []
+
+
+def linear_shares(wanted: ArrayLike, known: ArrayLike) -> np.ndarray:
+    """(wanted, known): each point's share of the two around it, or all of the nearest end."""
+    points, wanted = np.asarray(known), np.asarray(wanted)
+    return np.stack([np.interp(wanted, points, one) for one in np.eye(len(points))], axis=1)

@@ -57,14 +57,18 @@ def _shared(new: Sequence[Hashable], old: Sequence[Hashable]) -> Shared:
     return Shared(*np.array(pairs, np.int64).reshape(-1, 2).T)
 
 
+def nearest(new: Array, old: Array) -> Array:
+    """For each new knot, the place of the old one that is nearest in ratio."""
+    return np.abs(np.log(new[:, None] / old)).argmin(axis=1)
+
+
 class Change:
     """From the setup that stored a series to the one that restores it."""
 
     def __init__(self, old: Setup, new: Setup) -> None:
         self.old, self.new = old, new
         self.knots = _shared(new.knots.tolist(), old.knots.tolist())
-        distances = np.abs(np.log(new.knots[:, None] / old.knots))
-        self.nearest_knots = distances.argmin(axis=1)  # an old one for each new one
+        self.nearest_knots = nearest(new.knots, old.knots)
         self.places = _shared(new.places, old.places)
         self.cells = _shared(new.cells, old.cells)
         self.adds_cells = len(self.cells.new) < len(new.cells)

@@ -9,6 +9,7 @@ from stream_gnm.core.setup import Change, Setup
 from stream_gnm.core.stage import Arrays, Layout, Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import lean_kernel
+from stream_gnm.jit.maths import bounded
 
 FARTHEST_FORECAST = 1e30  # from the last value; the gate works in float32
 
@@ -59,7 +60,7 @@ def _vet(rows: Array, forecasts: Array, seasons: Array) -> None:
             for h in range(len(path)):
                 unusable |= not abs(path[h] - row.value) < FARTHEST_FORECAST
             for h in range(len(path)):
-                path[h] = np.nan if unusable else min(max(path[h], row.floor), row.ceiling)
+                path[h] = np.nan if unusable else bounded(row, path[h])
         for s in range(MAX_SEASONS):
             seasons[i, s] = row.seasons[s]
 

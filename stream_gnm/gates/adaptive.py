@@ -39,7 +39,7 @@ from stream_gnm.gates.situation import INPUTS, MIDDLING, MOTION, OWN_RATIOS, OWN
 from stream_gnm.gates.standings import MEAN, TRAITS
 from stream_gnm.jit import helper, lean_kernel, prefetch, scratch
 from stream_gnm.jit.layers import STRIP, add_rows, perceptron
-from stream_gnm.jit.maths import coming, copy, f32, inverse, tanh
+from stream_gnm.jit.maths import coming, copy, f32, inverse, longest_period, tanh
 from stream_gnm.jit.vectors import Vector, load, store, total, zeros
 
 IDENTITY = UNITS = 8
@@ -180,8 +180,8 @@ def _fall_back(desk: _Desk, now: Situation, standing: Record, k: int) -> None:
 
     Until it does, the online blends stand in for the rest.
     """
-    longest = max(now.row.periods[0], now.row.periods[1], now.row.periods[2])
-    longest = min(longest, now.row.seen / 2 - 1)  # a young series' record is as long as it can be
+    # A young series' record is as long as it can be.
+    longest = min(longest_period(now.row), now.row.seen / 2 - 1)
     if now.errors[0].count < longest:
         spanned = (now.errors[0].count / longest) ** 2
         for blend in range(2):
@@ -337,7 +337,6 @@ class AdaptiveGate(Gate):
         own.means[:], places = row["value"], shared_places(change)
         own.means[places.new] = stored["means"][places.old]
         if len(change.cells.new):
-            own.errors[:] = stored["errors"][nearest_knots(change)]
-            own.shortfalls[:] = stored["shortfalls"][nearest_knots(change)]
-            kept = stored["standings"][nearest_knots(change)]
-            standings.inherit(own.standings, kept, change.cells)
+            old = nearest_knots(change)
+            own.errors[:], own.shortfalls[:] = stored["errors"][old], stored["shortfalls"][old]
+            standings.inherit(own.standings, stored["standings"][old], change.cells)

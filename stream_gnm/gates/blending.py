@@ -9,7 +9,7 @@ from stream_gnm.core.types import Array, Record
 from stream_gnm.gates.horizons import interpolate
 from stream_gnm.jit import helper, scratch
 from stream_gnm.jit.layers import STRIP
-from stream_gnm.jit.maths import TINY
+from stream_gnm.jit.maths import TINY, bounded
 from stream_gnm.jit.vectors import Vector, load, store, zeros
 
 
@@ -59,4 +59,4 @@ def shift(path: Array, row: Record, shares: Array, at_knots: Array, swing: Array
         store(shifts, interpolate(shares[strip], at_knots))
         part, ahead = path[strip * STRIP : (strip + 1) * STRIP], swing[strip * STRIP + 1 :]
         for h in range(len(part)):
-            part[h] = min(max(part[h] + shifts[h] * ahead[h], row.floor), row.ceiling)
+            part[h] = bounded(row, part[h] + shifts[h] * ahead[h])

@@ -11,6 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from stream_gnm.core.arrays import linear_shares
 from stream_gnm.core.types import Array
 from stream_gnm.jit import helper
 from stream_gnm.jit.maths import clip
@@ -34,7 +35,7 @@ def deviate(level: float) -> float:
 def level_shares(new: Sequence[float], old: Sequence[float]) -> Array:
     """For each new level, its share of each old one, which lie around it; both narrowest first."""
     wanted, known = ([deviate(level) for level in sorted(levels)] for levels in (new, old))
-    return np.stack([np.interp(wanted, known, one) for one in np.eye(len(old))], axis=1)
+    return linear_shares(wanted, known)
 
 
 def level_table(levels: Sequence[float]) -> Array:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from stream_gnm.core.arrays import linear_shares
 from stream_gnm.core.limits import MAX_HORIZON
-from stream_gnm.core.setup import Change, Setup, Shared, scored_horizons
+from stream_gnm.core.setup import Change, Setup, Shared, nearest, scored_horizons
 from stream_gnm.core.types import Array
 from stream_gnm.jit import helper
 from stream_gnm.jit.layers import STRIP
@@ -20,9 +21,7 @@ def sparse_knots(horizon: int) -> Array:
 
 
 def nearest_knots(change: Change) -> Array:
-    """An old one for each new one."""
-    new, old = sparse_knots(change.new.horizon), sparse_knots(change.old.horizon)
-    return np.abs(np.log(new[:, None] / old)).argmin(axis=1)
+    return nearest(sparse_knots(change.new.horizon), sparse_knots(change.old.horizon))
 
 
 def shared_places(change: Change) -> Shared:
@@ -34,8 +33,7 @@ def shared_places(change: Change) -> Shared:
 
 def knot_shares(knots: Array, horizons: Array) -> Array:
     """(knots, horizons): straight lines between the knots, over the logarithm of the horizon."""
-    shares = [np.interp(np.log(horizons), np.log(knots), one) for one in np.eye(len(knots))]
-    return np.array(shares, np.float32)
+    return np.ascontiguousarray(linear_shares(np.log(horizons), np.log(knots)).T, np.float32)
 
 
 def knot_tables(setup: Setup) -> tuple[Array, Array, Array]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_gnm.core.types import Array
+from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
 from stream_gnm.jit.vectors import Vector, exponent, floor, mantissa, power_of_two, single
 
@@ -16,6 +16,17 @@ TINY = 1e-30  # added to a size that may be 0 before dividing by it
 @helper
 def clip(value: Vector, limit: float) -> Vector:
     return min(max(value, -limit), limit)
+
+
+@helper
+def bounded(row: Record, value: float) -> float:
+    return min(max(value, row.floor), row.ceiling)
+
+
+@helper
+def longest_period(row: Record) -> float:
+    """0 for a series with no season."""
+    return max(row.periods[0], row.periods[1], row.periods[2])
 
 
 @helper

@@ -11,6 +11,7 @@ from stream_gnm.core.stage import Arrays, Layout, Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper, lean_kernel
 from stream_gnm.jit.angles import is_angle, wrap
+from stream_gnm.jit.maths import bounded
 from stream_gnm.kinds import counts, limits, meters, states
 
 _LOWER, _MEDIAN, _UPPER, _MEAN = -1, 0, 1, 2  # a path's side
@@ -135,7 +136,7 @@ def _suit(rows: Array, behaviours: Array, outputs: tuple, kinds: Array) -> None:
         ceiling = limits.ceiling(seen.ceiling, row.reading, seen.readings)
         floor = max(floor, 0.0) if kind == Kind.COUNT else floor
         if Kind.METER <= kind <= Kind.STATE or floor > row.floor or ceiling < row.ceiling:
-            floor = min(max(floor, row.floor), row.ceiling)
+            floor = bounded(row, floor)
             ceiling = max(min(ceiling, row.ceiling), floor)
             _shape_row(paths, i, _Shape(kind, _present(row), floor, ceiling), seen.state)
         if kind == Kind.STATE and (

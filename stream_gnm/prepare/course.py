@@ -16,7 +16,7 @@ from stream_gnm.core.setup import Setup
 from stream_gnm.core.stage import Arrays, Stage
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper, lean_kernel
-from stream_gnm.jit.maths import inverse
+from stream_gnm.jit.maths import bounded, inverse
 
 FOLLOWED_FROM = 3  # readings; fewer are outliers
 
@@ -52,11 +52,6 @@ def fit(course: Record, now: Record, reading: float, expected: float) -> None:
 
 
 @helper
-def _bounded(row: Record, value: float) -> float:
-    return min(max(value, row.floor), row.ceiling)
-
-
-@helper
 def _redirect(course: Record, row: Record, paths: tuple, i: int) -> None:
     mean, median, lower, upper = paths
     left = min(abs(course.level) * inverse(abs(row.value)), 1.0) if row.value else 1.0
@@ -64,14 +59,14 @@ def _redirect(course: Record, row: Record, paths: tuple, i: int) -> None:
         ended = max(1 - course.readings / (h + 1), 0.0) * (1 - max(left, course.gain))
         usual = median[i, h]
         followed = course.level + course.gain * (usual - row.value)
-        mean[i, h] = _bounded(row, followed + ended * (mean[i, h] - followed))
-        median[i, h] = _bounded(row, usual if 2 * ended > 1 else followed)
+        mean[i, h] = bounded(row, followed + ended * (mean[i, h] - followed))
+        median[i, h] = bounded(row, usual if 2 * ended > 1 else followed)
         for level in range(lower.shape[1]):
             low = followed + max(left, course.gain) * (lower[i, level, h] - usual)
             high = followed + max(left, course.gain) * (upper[i, level, h] - usual)
             if ended:
                 low, high = min(low, lower[i, level, h]), max(high, upper[i, level, h])
-            lower[i, level, h], upper[i, level, h] = _bounded(row, low), _bounded(row, high)
+            lower[i, level, h], upper[i, level, h] = bounded(row, low), bounded(row, high)
 
 
 @lean_kernel

@@ -9,7 +9,7 @@ import numpy as np
 from stream_gnm.core.limits import MEMORY
 from stream_gnm.core.types import Array, Record
 from stream_gnm.jit import helper
-from stream_gnm.jit.maths import fill, storable
+from stream_gnm.jit.maths import fill, longest_period, storable
 
 SLACK = 192  # steps that a series can take within one block
 HISTORY = np.dtype((np.float32, (MEMORY + SLACK,)))
@@ -87,7 +87,7 @@ def lag_in_reach(now: Record) -> float:
 @helper
 def trend(history: Array, now: Record) -> float:
     """The slope between values whole seasons apart, shrunk as far as they disagree on its sign."""
-    cycle = max(now.periods[0], now.periods[1], now.periods[2], 1.0)
+    cycle = max(longest_period(now), 1.0)
     lag = int(max(np.rint(TREND_LAG * now.known / cycle), 1) * cycle + 0.5)
     if now.known - lag < TREND_PAIRS:
         return 0.0

@@ -9,7 +9,7 @@ from stream_gnm.core.rows import ECHO, SEASONAL
 from stream_gnm.core.types import Array, Record
 from stream_gnm.core.units import DAY_SECONDS
 from stream_gnm.jit import helper
-from stream_gnm.jit.maths import inverse, scramble
+from stream_gnm.jit.maths import inverse, longest_period, scramble
 from stream_gnm.prepare import archive, disturbances, history, levels
 from stream_gnm.prepare.disturbances import STUCK
 from stream_gnm.seasons import profiles
@@ -60,7 +60,7 @@ def _keep_anchored(series: Series, value: float, is_believed: bool) -> None:
 @helper
 def _shortened(now: Record, gap: int, step_seconds: float) -> int:
     """A gap less whole cycles of the longest season, or whole days if there is none."""
-    longest = max(now.periods[0], now.periods[1], now.periods[2])
+    longest = longest_period(now)
     steps_a_day = DAY_SECONDS / step_seconds if step_seconds > 0 else 1.0
     return min(int(gap % (longest if longest > 0 else max(steps_a_day, 1.0)) + 0.5), MEMORY)
 
